@@ -1,0 +1,91 @@
+// Package graph answers questions about the shape of a workflow.
+package graph
+
+import (
+	"slices"
+
+	"sluice/internal/workflow"
+)
+
+// A Graph is a workflow's links, turned to point from each node to the nodes
+// that wait for it.
+type Graph struct {
+	w          *workflow.Workflow
+	first      []int32 // by slot: where the node's dependants start
+	dependants []workflow.Node
+}
+
+// New indexes w, which may have cycles.
+func New(w *workflow.Workflow) *Graph {
+	g := &Graph{w: w, first: make([]int32, len(w.Jobs)+len(w.Joins)+1)}
+	g.eachLink(func(from, _ workflow.Node) { g.first[g.Slot(from)+1]++ })
+	for i := 1; i < len(g.first); i++ {
+		g.first[i] += g.first[i-1]
+	}
+	g.dependants = make([]workflow.Node, g.first[g.Size()])
+	next := slices.Clone(g.first)
+	g.eachLink(func(from, to workflow.Node) {
+		g.dependants[next[g.Slot(from)]] = to
+		next[g.Slot(from)]++
+	})
+	return g
+}
+
+func (g *Graph) eachLink(visit func(from, to workflow.Node)) {
+	for j := range g.w.Jobs {
+		for _, parent := range g.w.Jobs[j].After {
+			visit(parent, workflow.JobNode(workflow.JobIndex(j)))
+		}
+	}
+	for j := range g.w.Joins {
+		for _, member := range g.w.Joins[j].Members {
+			visit(workflow.JobNode(member), workflow.JoinNode(workflow.JoinIndex(j)))
+		}
+	}
+}
+
+// Size counts the nodes.
+func (g *Graph) Size() int { return len(g.first) - 1 }
+
+// Slot numbers the nodes from 0 to Size()-1. A job's slot is its index.
+func (g *Graph) Slot(n workflow.Node) int {
+	if n.IsJoin() {
+		return len(g.w.Jobs) + int(n.Join())
+	}
+	return int(n.Job())
+}
+
+// Dependants returns the nodes that wait directly for n.
+func (g *Graph) Dependants(n workflow.Node) []workflow.Node {
+	slot := g.Slot(n)
+	return g.dependants[g.first[slot]:g.first[slot+1]]
+}
+
+// ParentCounts returns, by slot, how many nodes each node waits for.
+func (g *Graph) ParentCounts() []int32 {
+	counts := make([]int32, g.Size())
+	for _, n := range g.dependants {
+		counts[g.Slot(n)]++
+	}
+	return counts
+}
+
+// Order returns the nodes with parents before their dependants. It leaves out
+// those on or after a cycle.
+func (g *Graph) Order() []workflow.Node {
+	unmet := g.ParentCounts()
+	order := make([]workflow.Node, 0, g.Size())
+	for j := range g.w.Jobs {
+		if unmet[j] == 0 {
+			order = append(order, workflow.JobNode(workflow.JobIndex(j)))
+		}
+	}
+	for i := 0; i < len(order); i++ {
+		for _, d := range g.Dependants(order[i]) {
+			if unmet[g.Slot(d)]--; unmet[g.Slot(d)] == 0 {
+				order = append(order, d)
+			}
+		}
+	}
+	return order
+}
