@@ -1,2 +1,129 @@
 // Package home finds a user's engine: its folders, its settings and its socket.
 package home
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const systemConfig = "/etc/sluice/config.toml"
+
+// A Home is the place of one engine.
+type Home struct {
+	// Dir lasts, but may be on a network file system.
+	Dir string
+	// State holds the database and the sockets, on a local disk. Where it is not
+	// Dir it may be purged, and Dir keeps a copy.
+	State string
+
+	configFiles []string
+}
+
+// Locate finds the calling user's engine. It creates nothing.
+func Locate() (Home, error) {
+	h, err := defaultHome()
+	if err != nil {
+		return h, err
+	}
+	config, err := h.Config()
+	switch {
+	case err != nil:
+		return h, err
+	case config.StateDir == "" && onLocalDisk(h.Dir):
+		h.State = h.Dir
+	case config.StateDir == "":
+		h.State = h.stateIn("/var/tmp")
+	default:
+		h.State = h.stateIn(config.StateDir)
+	}
+	if !onLocalDisk(h.State) {
+		return h, fmt.Errorf("%s is not on a local disk, so the database would not be safe there; set state_dir in %s",
+			h.State, h.UserConfig())
+	}
+	return h, nil
+}
+
+func defaultHome() (Home, error) {
+	if dir := os.Getenv("SLUICE_HOME"); dir != "" {
+		dir, err := filepath.Abs(dir)
+		return Home{Dir: dir, configFiles: []string{systemConfig, filepath.Join(dir, "config.toml")}}, err
+	}
+	// XDG_STATE_HOME often differs between a login, cron and a batch job, which
+	// would give one user several engines.
+	user, err := os.UserHomeDir()
+	return Home{
+		Dir:         filepath.Join(user, ".local", "state", "sluice"),
+		configFiles: []string{systemConfig, filepath.Join(user, ".config", "sluice", "config.toml")},
+	}, err
+}
+
+// stateIn names this engine's own folder in a parent that others may share.
+func (h Home) stateIn(parent string) string {
+	sum := sha256.Sum256([]byte(h.Dir))
+	return filepath.Join(parent, fmt.Sprintf("sluice-%d-%x", os.Getuid(), sum[:4]))
+}
+
+// onLocalDisk knows the local file systems rather than the networked ones, so
+// that it errs on the safe side.
+func onLocalDisk(path string) bool {
+	const zfs, jfs = 0x2fc12fc1, 0x3153464a
+	var stat unix.Statfs_t
+	for unix.Statfs(path, &stat) != nil && path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+	}
+	switch uint32(stat.Type) {
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
+		unix.BCACHEFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfs, jfs:
+		return true
+	}
+	return false
+}
+
+// Prepare makes the folders, and keeps others out of them.
+func (h Home) Prepare() error {
+	if err := makePrivate(h.Dir, os.Stat); err != nil || h.State == h.Dir {
+		return err
+	}
+	// Anyone could have put a link there.
+	return makePrivate(h.State, os.Lstat)
+}
+
+func makePrivate(dir string, stat func(string) (fs.FileInfo, error)) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	info, err := stat(dir)
+	switch {
+	case err != nil:
+		return err
+	case !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid():
+		return errors.New(dir + " is not a folder of yours; choose another with SLUICE_HOME or state_dir")
+	case info.Mode().Perm() != 0o700:
+		return os.Chmod(dir, 0o700)
+	}
+	return nil
+}
+
+// UserConfig is the file for the user's own settings.
+func (h Home) UserConfig() string { return h.configFiles[len(h.configFiles)-1] }
+
+// Log is the file for the messages of an engine without a terminal.
+func (h Home) Log() string { return filepath.Join(h.Dir, "engine.log") }
+
+// Database is the engine's bbolt file.
+func (h Home) Database() string { return filepath.Join(h.State, "state.db") }
+
+// Mirror is the lasting copy of the database, or "" if that lasts itself.
+func (h Home) Mirror() string {
+	if h.State == h.Dir {
+		return ""
+	}
+	return filepath.Join(h.Dir, "state.mirror")
+}

@@ -1,0 +1,117 @@
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// A Cycle is one repetition of a workflow. A plain workflow has only cycle 0.
+type Cycle int32
+
+// An AttemptKey names one try of one job. No key ever starts twice.
+type AttemptKey struct {
+	Run    RunID
+	Cycle  Cycle
+	Job    JobIndex
+	Number int32 // from 1
+}
+
+func (k AttemptKey) String() string {
+	return fmt.Sprintf("%s.%d.%d.%d", k.Run, k.Cycle, k.Job, k.Number)
+}
+
+// Compare orders keys by run, cycle, job and number.
+func (k AttemptKey) Compare(o AttemptKey) int {
+	return cmp.Or(cmp.Compare(k.Run, o.Run), cmp.Compare(k.Cycle, o.Cycle),
+		cmp.Compare(k.Job, o.Job), cmp.Compare(k.Number, o.Number))
+}
+
+// An Attempt is one try of a job.
+type Attempt struct {
+	Memory    Size          `cbor:"1,keyasint,omitempty"` // as asked, which a retry may raise
+	Walltime  time.Duration `cbor:"2,keyasint,omitempty"`
+	Handle    *Handle       `cbor:"3,keyasint,omitempty"` // nil under a worker
+	Host      string        `cbor:"4,keyasint,omitempty"`
+	QueuedAt  Instant       `cbor:"5,keyasint,omitempty"`
+	StartedAt Instant       `cbor:"6,keyasint,omitempty"`
+	EndedAt   Instant       `cbor:"7,keyasint,omitempty"`
+	Outcome   Outcome       `cbor:"8,keyasint,omitzero"`
+	// Provisional marks an outcome that the batch system may yet correct.
+	Provisional bool `cbor:"9,keyasint,omitempty"`
+}
+
+// A Cause is how an attempt ended.
+type Cause uint8
+
+// The causes. Their numbers are those of the API and of workers' journals.
+const (
+	NotEnded Cause = iota
+	Success
+	ExitCode
+	Signal
+	OutOfMemory
+	Timeout
+	NodeFailure
+	Lost
+	Cancellation
+	Rejection
+	CannotStart
+)
+
+// An Outcome is the end of an attempt.
+type Outcome struct {
+	Cause  Cause  `cbor:"1,keyasint,omitempty"`
+	Code   int32  `cbor:"2,keyasint,omitempty"` // the exit code or the signal
+	Detail string `cbor:"3,keyasint,omitempty"`
+}
+
+// Exited is the outcome of a command that ended by itself with this code.
+func Exited(code int) Outcome {
+	if code == 0 {
+		return Outcome{Cause: Success}
+	}
+	return Outcome{Cause: ExitCode, Code: int32(code)}
+}
+
+// Terminated reports whether the command may have died of SIGKILL or SIGTERM,
+// in which case whoever sent that knows the true cause.
+func (o Outcome) Terminated() bool {
+	const kill, term, viaShell = 9, 15, 128
+	return o.Cause == Signal && (o.Code == kill || o.Code == term) ||
+		o.Cause == ExitCode && (o.Code == viaShell+kill || o.Code == viaShell+term)
+}
+
+func (o Outcome) String() string {
+	text := [...]string{
+		NotEnded:     "",
+		Success:      "succeeded",
+		ExitCode:     "exit code",
+		Signal:       "killed by signal",
+		OutOfMemory:  "out of memory",
+		Timeout:      "timeout",
+		NodeFailure:  "node failure",
+		Lost:         "lost",
+		Cancellation: "cancelled",
+		Rejection:    "rejected",
+		CannotStart:  "could not start",
+	}[o.Cause]
+	if o.Cause == ExitCode || o.Cause == Signal {
+		text += fmt.Sprint(" ", o.Code)
+	}
+	if o.Detail != "" {
+		text += ": " + o.Detail
+	}
+	return text
+}
+
+// A Report comes from whoever claimed an attempt: a worker, or a batch job's
+// wrapper. It tells of the start or, with an outcome, of the end.
+type Report struct {
+	Key       AttemptKey
+	Handle    *Handle
+	Host      string
+	StartedAt Instant
+	EndedAt   Instant
+	Outcome   Outcome
+}

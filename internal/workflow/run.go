@@ -1,0 +1,144 @@
+package workflow
+
+import (
+	"path/filepath"
+	"time"
+)
+
+// An Instant is a time in nanoseconds since 1970, or zero for never. A million
+// jobs keep several each, so it is a third the size of a time.Time.
+type Instant int64
+
+// At converts t.
+func At(t time.Time) Instant { return Instant(t.UnixNano()) }
+
+// Time converts i.
+func (i Instant) Time() time.Time { return time.Unix(0, int64(i)) }
+
+// Add returns i + d.
+func (i Instant) Add(d time.Duration) Instant { return i + Instant(d) }
+
+// Sub returns i - earlier.
+func (i Instant) Sub(earlier Instant) time.Duration { return time.Duration(i - earlier) }
+
+// A RunID names a run. It is random, so that two engines can share a directory.
+type RunID string
+
+// A RunState is how far a run has come.
+type RunState uint8
+
+// The states of a run.
+const (
+	RunRunning RunState = iota
+	RunSucceeded
+	RunFailed
+	RunCancelled
+)
+
+func (s RunState) String() string {
+	return [...]string{"running", "succeeded", "failed", "cancelled"}[s]
+}
+
+// A Run is the summary of one submission of a workflow.
+type Run struct {
+	ID          RunID    `cbor:"1,keyasint,omitempty"`
+	Name        string   `cbor:"2,keyasint,omitempty"`
+	File        string   `cbor:"3,keyasint,omitempty"`
+	Dir         string   `cbor:"4,keyasint,omitempty"`
+	Site        string   `cbor:"5,keyasint,omitempty"`
+	Priority    int32    `cbor:"6,keyasint,omitempty"`
+	RequestID   string   `cbor:"7,keyasint,omitempty"`
+	SubmittedAt Instant  `cbor:"8,keyasint,omitempty"`
+	EndedAt     Instant  `cbor:"9,keyasint,omitempty"`
+	State       RunState `cbor:"10,keyasint,omitempty"`
+	Counts      Counts   `cbor:"11,keyasint,omitempty"`
+	Cancelled   bool     `cbor:"12,keyasint,omitempty"` // asked for; jobs may still be stopping
+	Settled     bool     `cbor:"13,keyasint,omitempty"` // ended, with no verdict still to come
+}
+
+// Folder holds the run's logs, claims and exit records, where compute nodes see it.
+func (r *Run) Folder() string { return filepath.Join(r.Dir, ".sluice", string(r.ID)) }
+
+// A Spec is the part of a run that is fixed at submission.
+type Spec struct {
+	Workflow *Workflow `cbor:"1,keyasint,omitempty"`
+	Site     Site      `cbor:"2,keyasint,omitempty"`
+	Context  Context   `cbor:"3,keyasint,omitempty"`
+	// Replay, if set, makes each job sleep for its estimate times this.
+	Replay *float64 `cbor:"4,keyasint,omitempty"`
+}
+
+// A Context is what a run's jobs inherit from the submitter. It may hold
+// secrets: keep it out of scripts, arguments, logs and replies.
+type Context struct {
+	Env   Environment `cbor:"1,keyasint,omitempty"`
+	Umask uint32      `cbor:"2,keyasint,omitempty"`
+}
+
+// A JobState is how far a job has come.
+type JobState uint8
+
+// The states of a job. Those from Succeeded on are ends.
+const (
+	Waiting JobState = iota
+	Ready
+	Queued
+	Running
+	Succeeded
+	Failed
+	Cancelled
+	Skipped
+)
+
+func (s JobState) String() string {
+	return [...]string{"waiting", "ready", "queued", "running", "succeeded", "failed", "cancelled", "skipped"}[s]
+}
+
+// Active reports whether a site has the job.
+func (s JobState) Active() bool { return s == Queued || s == Running }
+
+// Ended reports whether the job is over.
+func (s JobState) Ended() bool { return s >= Succeeded }
+
+// Counts holds the number of jobs in each JobState.
+type Counts [Skipped + 1]int32
+
+// Total counts all jobs.
+func (c Counts) Total() int32 { return c[Waiting] + c[Ready] + c.Active() + c.Ended() }
+
+// Active counts the jobs that a site has.
+func (c Counts) Active() int32 { return c[Queued] + c[Running] }
+
+// Ended counts the jobs that are over.
+func (c Counts) Ended() int32 { return c[Succeeded] + c[Failed] + c[Cancelled] + c[Skipped] }
+
+// A JobStatus is all that has happened to a job.
+type JobStatus struct {
+	Attempts []Attempt `cbor:"1,keyasint,omitempty"`
+	State    JobState  `cbor:"2,keyasint,omitempty"`
+	// StopAs is the end that an active job gets once its attempt has been stopped.
+	StopAs JobState `cbor:"3,keyasint,omitempty"`
+	// Blame is the job on whose account this one is skipped.
+	Blame JobIndex `cbor:"4,keyasint,omitempty"`
+}
+
+// Last returns the latest attempt, or nil.
+func (s *JobStatus) Last() *Attempt {
+	if len(s.Attempts) == 0 {
+		return nil
+	}
+	return &s.Attempts[len(s.Attempts)-1]
+}
+
+// Changes is what must be saved, together, about one run.
+type Changes struct {
+	Run  Run
+	Jobs []JobChange // by ascending index
+}
+
+// A JobChange is a job's new status.
+type JobChange struct {
+	Cycle  Cycle
+	Job    JobIndex
+	Status JobStatus
+}
