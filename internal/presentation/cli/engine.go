@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/control/home"
+	"sluice/internal/presentation/cli/shape"
+	"sluice/internal/presentation/cli/text"
+	"sluice/internal/presentation/client"
+)
+
+// glanceTimeout bounds the calls of commands that can do without their answer.
+const glanceTimeout = 2 * time.Second
+
+func (p *program) daemonCommand() *cobra.Command {
+	var options DaemonOptions
+	command := &cobra.Command{
+		Use:        "daemon",
+		SuggestFor: []string{"start", "serve", "server", "engine"},
+		Short:      "Run the engine in the foreground",
+		Long: `Run the engine in the foreground until it is stopped or interrupted. This is for
+service managers and for debugging: other commands start an engine when needed.`,
+		Example: `  sluice daemon
+  SLUICE_HOME=/tmp/trial sluice daemon`,
+		Args:              argsOfUse,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx, stop := interruptible(command.Context())
+			defer stop()
+			err := p.Daemon(ctx, options)
+			if options.OnDemand && errors.Is(err, home.ErrBusy) {
+				return nil // the command that wanted an engine has one
+			}
+			return err
+		},
+	}
+	command.Flags().BoolVar(&options.TakeOver, "take-over", false, "take the state over from another host, whose engine must be gone")
+	command.Flags().BoolVar(&options.OnDemand, "on-demand", false, "leave when idle")
+	_ = command.Flags().MarkHidden("on-demand")
+	return command
+}
+
+func (p *program) stopCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:        "stop",
+		SuggestFor: []string{"shutdown", "quit"},
+		Short:      "Stop the engine and leave jobs running",
+		Long: `Stop the engine. Jobs that have started keep running, and no others start until
+a later command brings the engine back. To stop a run, use "sluice cancel".`,
+		Example:           "  sluice stop",
+		Args:              argsOfUse,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              p.withEngine(p.stop),
+	}
+	p.addJSONFlag(command)
+	return command
+}
+
+func (p *program) stop(ctx context.Context, engine *client.Client, _ []string) error {
+	reply, err := engine.Passive().Stop(ctx)
+	switch {
+	case err != nil && !errors.Is(err, client.ErrNoEngine):
+		return err
+	case p.json:
+		return shape.Write(p.stdout, shape.Stop{Stopped: reply != nil, LiveRuns: reply.GetLiveRuns()})
+	case reply == nil:
+		p.stdout.Print(text.Plain.Of("No engine is running."))
+	case reply.LiveRuns == 0:
+		p.stdout.Print(text.Plain.Of("The engine has stopped."))
+	default:
+		p.stdout.Print(text.Plain.Of("The engine has stopped, and left its jobs running."),
+			text.Plain.Of(text.Count(reply.LiveRuns, "run")+" will carry on when it next starts, as `sluice status` makes it."))
+	}
+	return nil
+}
+
+func (p *program) versionCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:               "version",
+		Short:             "Print the version, and that of a running engine",
+		Example:           "  sluice version --json | jq .engine.pid",
+		Args:              argsOfUse,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(command *cobra.Command, _ []string) error { return p.version(command.Context()) },
+	}
+	p.addJSONFlag(command)
+	return command
+}
+
+func (p *program) version(ctx context.Context) error {
+	var running *pb.Engine
+	p.glance(ctx, func(ctx context.Context, engine *client.Client) { running, _ = engine.Engine(ctx) })
+	if p.json {
+		return shape.Write(p.stdout, shape.OfVersion(p.Version, running))
+	}
+	p.stdout.Print(text.Plain.Of("sluice " + p.Version))
+	if running == nil {
+		return nil
+	}
+	p.stdout.Print(text.Plain.Of(fmt.Sprintf("engine %s, process %d on %s, state in %s",
+		running.Version, running.Pid, running.Host, running.StateDirectory)))
+	if running.Version != p.Version {
+		p.notify("the engine is of another version; after `sluice stop`, the next command starts this one")
+	}
+	return nil
+}
+
+// glance lets look consult a running engine briefly. It never starts one.
+func (p *program) glance(ctx context.Context, look func(context.Context, *client.Client)) {
+	engine, err := p.engine()
+	if err != nil {
+		return
+	}
+	engine = engine.Passive()
+	defer engine.Close()
+	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	look(ctx, engine)
+}

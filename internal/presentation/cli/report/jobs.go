@@ -1,0 +1,107 @@
+package report
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/presentation/cli/text"
+	"sluice/internal/workflow"
+)
+
+// Jobs prints a table of jobs.
+func Jobs(out *text.Printer, jobs iter.Seq2[*pb.Job, error], now time.Time) error {
+	table := text.NewTable(out, "JOB", "STATE", "ATTEMPTS", "TIME", "WHERE", "WHY")
+	defer table.Flush()
+	for job, err := range jobs {
+		if err != nil {
+			return err
+		}
+		table.Row(text.Plain.Of(job.Id), JobState(job.State), text.Plain.Of(text.Number(job.Attempts)),
+			text.Plain.Of(RunTime(job.LastAttempt, now)), text.Plain.Of(place(job.LastAttempt)), text.Plain.Of(job.Reason))
+	}
+	if table.Empty() {
+		out.Print(text.Plain.Of("No such jobs."))
+	}
+	return nil
+}
+
+// Job prints why a job is in its state, where it stands in line, and its attempts.
+func Job(out *text.Printer, why *pb.WhyResponse, detail *pb.JobDetail, now time.Time) {
+	for _, r := range why.Reasons {
+		out.Print(Explanation(r.Job, r.State, r.Text))
+	}
+	facts := text.NewTable(out)
+	facts.Fact("trouble", text.Yellow.Of(why.Run.Trouble))
+	facts.Fact("priority", text.Plain.Of(fmt.Sprintf("%d direct, %d indirect", detail.DirectPriority, detail.IndirectPriority)))
+	if path := detail.PathToEnd.AsDuration(); path > 0 {
+		facts.Fact("path to end", text.Plain.Of(text.Seconds(path.Seconds())))
+	}
+	label := "command"
+	for line := range strings.Lines(strings.TrimSpace(detail.Command)) {
+		facts.Fact(label, text.Plain.Of(strings.TrimRight(line, "\r\n")))
+		label = ""
+	}
+	facts.Fact("log", text.Plain.Of(detail.Job.LastAttempt.GetLogPath()))
+	facts.Flush()
+
+	if len(detail.History) > 0 {
+		out.Print(nil)
+	}
+	attempts := text.NewTable(out, "ATTEMPT", "ASKED FOR", "WHERE", "STARTED", "TIME", "OUTCOME")
+	for _, a := range detail.History {
+		attempts.Row(text.Plain.Of(text.Number(a.Number)), text.Plain.Of(request(resourcesOf(a.Resources))), text.Plain.Of(place(a)),
+			text.Plain.Of(moment(a.StartedAt)), text.Plain.Of(RunTime(a, now)), text.Plain.Of(a.Outcome))
+	}
+	attempts.Flush()
+}
+
+// Explanation says in one line what state a job is in, and why.
+func Explanation(job string, s pb.JobState, reason string) text.Line {
+	line := text.Bold.Of(job)
+	switch {
+	case s == pb.JobState_JOB_STATE_CANCELLED, s == pb.JobState_JOB_STATE_SKIPPED:
+		line = line.Add(text.Plain, " was")
+	case !Ended(s):
+		line = line.Add(text.Plain, " is")
+	}
+	line = line.Add(text.Plain, " ").Join(JobState(s))
+	if reason == "" || reason == JobState(s).String() {
+		return line
+	}
+	return line.Add(text.Plain, ": "+reason)
+}
+
+func place(a *pb.Attempt) string {
+	if a.GetBatchId() == "" {
+		return a.GetHost()
+	}
+	return strings.TrimSpace(a.Host + " [" + a.BatchId + "]")
+}
+
+func resourcesOf(r *pb.Resources) workflow.Resources {
+	return workflow.Resources{
+		Nodes: int(r.GetNodes()), Cores: int(r.GetCores()), GPUs: int(r.GetGpus()),
+		Memory: workflow.Size(r.GetMemoryBytes()), Walltime: r.GetWalltime().AsDuration(),
+	}
+}
+
+// request words resources: "2 nodes x 8 cores, 16G, 2h".
+func request(r workflow.Resources) string {
+	words := text.Count(r.Cores, "core")
+	if r.Nodes > 1 {
+		words = text.Count(r.Nodes, "node") + " x " + words
+	}
+	if r.GPUs > 0 {
+		words += ", " + text.Count(r.GPUs, "GPU")
+	}
+	if r.Memory > 0 {
+		words += ", " + r.Memory.String()
+	}
+	if r.Walltime > 0 {
+		words += ", " + workflow.FormatDuration(r.Walltime)
+	}
+	return words
+}

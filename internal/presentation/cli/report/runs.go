@@ -1,0 +1,94 @@
+package report
+
+import (
+	"iter"
+	"strconv"
+	"time"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/presentation/cli/text"
+)
+
+// Runs prints a table of runs.
+func Runs(out *text.Printer, runs iter.Seq2[*pb.Run, error], now time.Time) error {
+	table := text.NewTable(out, "RUN", "NAME", "STATE", "SITE", "SUBMITTED", "TIME", "JOBS")
+	defer table.Flush()
+	for run, err := range runs {
+		if err != nil {
+			return err
+		}
+		table.Row(text.Bold.Of(run.Id), text.Plain.Of(run.Name), runState(run), text.Plain.Of(run.Site),
+			text.Plain.Of(moment(run.SubmittedAt)), text.Plain.Of(text.Clock(Elapsed(run, now))), Counts(run))
+	}
+	if table.Empty() {
+		out.Print(text.Plain.Of("No runs yet. Start one with: sluice run FILE"))
+	}
+	return nil
+}
+
+// Run prints all that is known of a run.
+func Run(out *text.Printer, run *pb.Run, now time.Time) {
+	out.Print(Headline(run, now))
+	facts := text.NewTable(out)
+	facts.Fact("trouble", text.Yellow.Of(run.Trouble))
+	facts.Fact("site", text.Plain.Of(run.Site))
+	facts.Fact("file", text.Plain.Of(run.File))
+	facts.Fact("directory", text.Plain.Of(run.Directory))
+	facts.Fact("priority", text.Plain.Of(strconv.Itoa(int(run.Priority))))
+	facts.Fact("submitted", text.Plain.Of(moment(run.SubmittedAt)))
+	facts.Fact("ended", text.Plain.Of(moment(run.EndedAt)))
+	facts.Fact("forecast", text.Plain.Of(TimeLeft(run, 0)))
+	facts.Flush()
+	if run.GetCounts().GetFailed() > 0 {
+		out.Print(nil, Suggest("Failed jobs:", "jobs", run.Id, "--state", "failed"))
+	}
+}
+
+// Headline says in one line how a run stands or how it ended.
+func Headline(run *pb.Run, now time.Time) text.Line {
+	before, after := " ", " after "
+	switch run.State {
+	case pb.RunState_RUN_STATE_RUNNING:
+		before, after = " has been ", " for "
+		if run.Cancelling {
+			before, after = " is ", " after "
+		}
+	case pb.RunState_RUN_STATE_CANCELLED:
+		before = " was "
+	case pb.RunState_RUN_STATE_SUCCEEDED:
+		after = " in "
+	default:
+	}
+	counts := Counts(run)
+	if run.GetCounts().GetSucceeded() == run.Jobs {
+		counts = text.Plain.Of(text.Count(run.Jobs, "job"))
+	}
+	return Title(run).Add(text.Plain, before).Join(runState(run)).
+		Add(text.Plain, after+text.Duration(Elapsed(run, now))+": ").Join(counts)
+}
+
+// Reasons prints why a run's jobs wait or did not succeed.
+func Reasons(out *text.Printer, why *pb.WhyResponse, now time.Time) {
+	out.Print(Headline(why.Run, now))
+	if why.Run.Trouble != "" {
+		out.Print(text.Yellow.Of(why.Run.Trouble))
+	}
+	if len(why.Reasons) == 0 {
+		return
+	}
+	out.Print(nil)
+	table := text.NewTable(out, "JOBS", "STATE", "FIRST", "WHY")
+	for _, r := range why.Reasons {
+		table.Row(text.Plain.Of(text.Number(r.Count)), JobState(r.State), text.Plain.Of(r.Job), text.Plain.Of(r.Text))
+	}
+	table.Flush()
+}
+
+// Cancellation prints what a cancel did.
+func Cancellation(out *text.Printer, reply *pb.CancelResponse) {
+	line := Title(reply.Run).Add(text.Plain, ": cancelled "+text.Count(reply.Jobs, "job")+".")
+	if reply.Jobs == 0 {
+		line = Title(reply.Run).Add(text.Plain, ": nothing was left to cancel.")
+	}
+	out.Print(line)
+}

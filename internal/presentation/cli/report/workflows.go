@@ -1,0 +1,64 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"strings"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/presentation/cli/shape"
+	"sluice/internal/presentation/cli/text"
+	"sluice/internal/processing/graph"
+	"sluice/internal/workflow"
+)
+
+// namesShown is how many names of a long list are spelt out.
+const namesShown = 3
+
+// Valid prints the figures of a workflow that can run, on site if one was asked about.
+func Valid(out *text.Printer, file, site string, s graph.Summary) {
+	verdict := text.Bold.Of(file).Add(text.Plain, " is ").Add(text.Green, "valid")
+	if site != "" {
+		verdict = verdict.Add(text.Plain, ", and fits site "+site)
+	}
+	out.Print(verdict)
+	facts := text.NewTable(out)
+	facts.Fact("jobs", text.Plain.Of(text.Number(s.Jobs)))
+	facts.Fact("dependencies", text.Plain.Of(text.Number(s.Edges)))
+	if s.TotalSeconds > 0 {
+		facts.Fact("total time", text.Plain.Of(text.Seconds(s.TotalSeconds)))
+		facts.Fact("critical path", text.Plain.Of(text.Seconds(s.CriticalPathSeconds)))
+	}
+	facts.Flush()
+}
+
+// Expansion prints a table of a workflow's jobs.
+func Expansion(out *text.Printer, w *workflow.Workflow) {
+	table := text.NewTable(out, "JOB", "ASKS FOR", "AFTER", "COMMAND")
+	for i, job := range w.Jobs {
+		j := workflow.JobIndex(i)
+		table.Row(text.Plain.Of(job.ID), text.Plain.Of(request(w.TemplateOf(j).Resources)),
+			text.Plain.Of(someNames(shape.After(w, j))), text.Plain.Of(firstLine(w.CommandOf(j))))
+	}
+	table.Flush()
+}
+
+// Scripts prints scripts as they are, each under a comment that names its jobs.
+func Scripts(out *text.Printer, scripts iter.Seq2[*pb.Script, error]) error {
+	for script, err := range scripts {
+		if err != nil {
+			return err
+		}
+		out.Print(text.Bold.Of(fmt.Sprintf("# ==> %s on %s: %s", text.Count(len(script.Jobs), "job"), script.Site, someNames(script.Jobs))))
+		out.Text(string(bytes.TrimRight(script.Text, "\n")) + "\n\n")
+	}
+	return nil
+}
+
+func someNames(names []string) string {
+	if len(names) <= namesShown {
+		return strings.Join(names, " ")
+	}
+	return strings.Join(names[:namesShown-1], " ") + " and " + text.Number(len(names)-namesShown+1) + " more"
+}

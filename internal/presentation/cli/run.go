@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/presentation/cli/progress"
+	"sluice/internal/presentation/cli/report"
+	"sluice/internal/presentation/cli/shape"
+	"sluice/internal/presentation/cli/text"
+	"sluice/internal/presentation/client"
+)
+
+func (p *program) runCommand() *cobra.Command {
+	return p.submitting(p.follow, &cobra.Command{
+		Use:   "run FILE",
+		Short: "Start a workflow and follow it to its end",
+		Long: `Start a workflow and follow it to its end. FILE is Sluice XML, Pegasus DAX or
+WfFormat. Jobs run in this directory, with this environment.
+
+Exits 0 if the run succeeded and 1 if it did not. Ctrl-C leaves the run going.`,
+		Example: `  sluice run workflow.xml
+  sluice run workflow.xml --site slurm --set ref=hg38.fa --max-jobs 200
+  sluice run workflow.xml --site slurm --dry-run
+  sluice run montage.dax --site local --cores 64 --replay 0.01`,
+	})
+}
+
+func (p *program) submitCommand() *cobra.Command {
+	return p.submitting(p.printID, &cobra.Command{
+		Use:     "submit FILE",
+		Short:   "Start a workflow and print the run's id",
+		Long:    "Start a workflow and print the run's id. Once that is printed, the run is on disk.",
+		Example: `  id=$(sluice submit workflow.xml) && sluice wait "$id"`,
+	})
+}
+
+func (p *program) waitCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:               "wait RUN",
+		Short:             "Wait for a run to end",
+		Long:              "Wait for a run to end, then sum it up. Exits 0 if it succeeded and 1 if it did not.",
+		Example:           "  sluice wait variants && ./publish",
+		Args:              argsOfUse,
+		ValidArgsFunction: p.completeRunAndJobs(0),
+		RunE: p.withEngine(func(ctx context.Context, engine *client.Client, args []string) error {
+			ctx, stop := interruptible(ctx)
+			defer stop()
+			run, err := engine.Run(ctx, args[0])
+			if err == nil {
+				err = p.wait(ctx, engine, run)
+			}
+			return p.explainInterrupt(ctx, args[0], err)
+		}),
+	}
+	p.addJSONFlag(command)
+	return command
+}
+
+// submitting completes a command that submits its FILE and hands the run to then.
+func (p *program) submitting(then func(context.Context, *client.Client, *pb.Run) error, command *cobra.Command) *cobra.Command {
+	flags := addSubmissionFlags(command)
+	p.addJSONFlag(command)
+	command.Args, command.ValidArgsFunction = argsOfUse, completeWorkflowFile
+	command.RunE = p.withEngine(func(ctx context.Context, engine *client.Client, args []string) error {
+		request, err := flags.request(args[0])
+		switch {
+		case err != nil:
+			return err
+		case flags.dryRun && p.json:
+			return shape.WriteList(p.stdout, "scripts", engine.DryRun(ctx, request), shape.OfScript)
+		case flags.dryRun:
+			return report.Scripts(p.stdout, engine.DryRun(ctx, request))
+		}
+		ctx, stop := interruptible(ctx)
+		defer stop()
+		run, err := engine.Submit(ctx, request)
+		if err == nil {
+			err = then(ctx, engine, run)
+		}
+		return p.explainInterrupt(ctx, run.GetId(), err)
+	})
+	return command
+}
+
+func (p *program) printID(_ context.Context, _ *client.Client, run *pb.Run) error {
+	if p.json {
+		return shape.Write(p.stdout, shape.OfRun(run))
+	}
+	p.stdout.Print(text.Plain.Of(run.Id))
+	return nil
+}
+
+func (p *program) follow(ctx context.Context, engine *client.Client, run *pb.Run) error {
+	out := p.stdout
+	if p.json {
+		out = p.stderr
+	}
+	run, err := progress.Follow(ctx, out, engine, run)
+	_ = out.Flush()
+	if err != nil {
+		return err
+	}
+	return p.conclude(ctx, engine, run)
+}
+
+func (p *program) wait(ctx context.Context, engine *client.Client, run *pb.Run) error {
+	for update, err := range engine.Watch(ctx, run.Id, false) {
+		if err != nil {
+			return err
+		}
+		run = update.Run
+	}
+	return p.conclude(ctx, engine, run)
+}
+
+// conclude sums up a run that has ended.
+func (p *program) conclude(ctx context.Context, engine *client.Client, run *pb.Run) (err error) {
+	if p.json {
+		err = shape.Write(p.stdout, shape.OfRun(run))
+	} else {
+		err = report.Outcome(ctx, p.stdout, engine, run)
+	}
+	if err == nil && run.State != pb.RunState_RUN_STATE_SUCCEEDED {
+		return errRunFailed
+	}
+	return err
+}
+
+// explainInterrupt passes err on, unless it came of an interrupt. The run is
+// empty if that came before the engine's reply.
+func (p *program) explainInterrupt(ctx context.Context, run string, err error) error {
+	if err == nil || ctx.Err() == nil {
+		return err
+	}
+	if run == "" {
+		p.aside(text.Plain.Of("Interrupted while submitting, so the run may or may not have started."),
+			report.Suggest("  Find out:", "status"))
+	} else {
+		p.aside(text.Plain.Of("Interrupted. Run ").Add(text.Bold, run).Add(text.Plain, " is still going in the background."),
+			report.Suggest("  Look at it: ", "status", run),
+			report.Suggest("  Wait for it:", "wait", run),
+			report.Suggest("  Cancel it:  ", "cancel", run))
+	}
+	return errInterrupted
+}
+
+func (p *program) cancelCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:        "cancel RUN [PATTERN...]",
+		SuggestFor: []string{"kill", "abort", "rm"},
+		Short:      "Stop a run, or some of its jobs",
+		Long: `Stop a run, or the jobs that match a PATTERN and whatever depends on them. A
+PATTERN is a job's id, in which * stands for any text.
+
+Running jobs may take a moment to stop; "sluice wait" returns once they have.`,
+		Example: `  sluice cancel variants
+  sluice cancel variants 'call-NA12878-*'`,
+		Args:              argsOfUse,
+		ValidArgsFunction: p.completeRunAndJobs(manyJobs),
+		RunE:              p.withRun(p.cancel),
+	}
+	p.addJSONFlag(command)
+	return command
+}
+
+func (p *program) cancel(ctx context.Context, engine *client.Client, run *pb.Run, patterns []string) error {
+	reply, err := engine.Cancel(ctx, run.Id, patterns)
+	switch {
+	case err != nil:
+		return err
+	case p.json:
+		return shape.Write(p.stdout, shape.Cancellation{Run: shape.OfRun(reply.Run), CancelledJobs: reply.Jobs})
+	}
+	report.Cancellation(p.stdout, reply)
+	return nil
+}

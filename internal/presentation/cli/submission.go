@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/presentation/reader"
+	"sluice/internal/workflow"
+)
+
+// A submission is the flags that run and submit share.
+type submission struct {
+	flags          *pflag.FlagSet
+	site, name     string
+	params         params
+	maxJobs, cores count
+	priority       int32
+	replay         float64
+	pack           *choice
+	dryRun         bool
+}
+
+func addSubmissionFlags(command *cobra.Command) *submission {
+	flags := command.Flags()
+	flags.SortFlags = false
+	s := &submission{flags: flags}
+	addSiteFlag(command, &s.site, "run on `SITE` (default: as configured, else the host's batch system, else local)")
+	s.params = addSetFlag(command)
+	flags.StringVar(&s.name, "name", "", "call the run `NAME` (default: the workflow's name)")
+	flags.Int32Var(&s.priority, "priority", 0, "give the run priority `N`; higher goes first")
+	flags.Var(&s.maxJobs, "max-jobs", "have at most N jobs queued or running at once")
+	flags.Var(&s.cores, "cores", "give the local site N cores, which may exceed the machine")
+	s.pack = addChoiceFlag(command, "pack", "pack jobs into pilot allocations; this version has none", "auto", "always", "never")
+	flags.Float64Var(&s.replay, "replay", 0, "have each job sleep for its estimate times `SCALE`, in place of its command")
+	flags.BoolVar(&s.dryRun, "dry-run", false, "print the scripts and run nothing")
+	for _, name := range []string{"name", "priority", "max-jobs", "cores", "replay"} {
+		completeFlag(command, name)
+	}
+	return s
+}
+
+func addSiteFlag(command *cobra.Command, site *string, usage string) {
+	command.Flags().StringVar(site, "site", "", usage)
+	_ = command.RegisterFlagCompletionFunc("site", completeSites)
+}
+
+// request reads and checks a workflow, so that bad input never starts an engine.
+func (s *submission) request(file string) (*pb.SubmitRequest, error) {
+	if s.pack.word == "always" && s.site != string(workflow.Local) {
+		return nil, badInput("--pack always needs pilot allocations, and this version has no pilots",
+			"leave it out to send each job to the batch system, or add --site local")
+	}
+	if s.replay < 0 || math.IsNaN(s.replay) || math.IsInf(s.replay, 0) {
+		return nil, badInput(fmt.Sprintf("--replay %v is no scale", s.replay), "use a number from 0 up, such as 0.01")
+	}
+	if err := checkUTF8("--name", s.name); err != nil {
+		return nil, err
+	}
+	_, bundle, err := reader.Load(file, s.params)
+	if err != nil {
+		return nil, err
+	}
+	request, err := newRequest(bundle, s.params, s.site)
+	if err != nil {
+		return nil, err
+	}
+	request.Name, request.MaxJobs, request.Cores = s.name, int32(s.maxJobs), int32(s.cores)
+	if s.flags.Changed("priority") {
+		request.Priority = &s.priority
+	}
+	if s.flags.Changed("replay") {
+		request.Replay = &s.replay
+	}
+	return request, nil
+}
+
+// newRequest packs a workflow with the surroundings in which its jobs are to run.
+func newRequest(bundle *reader.Bundle, values params, site string) (*pb.SubmitRequest, error) {
+	directory, err := os.Getwd()
+	if err != nil {
+		return nil, fmt.Errorf("finding the working directory: %w", err)
+	}
+	request := &pb.SubmitRequest{Params: values, Directory: directory, Site: site, Umask: new(umask())}
+	for _, variable := range os.Environ() {
+		request.Environment = append(request.Environment, []byte(variable))
+	}
+	paths := slices.Sorted(maps.Keys(bundle.Files))
+	for _, path := range paths {
+		if file := (&pb.File{Path: path, Content: bundle.Files[path]}); path == bundle.Path {
+			request.Document = file
+		} else {
+			request.Files = append(request.Files, file)
+		}
+	}
+	for pattern, matches := range bundle.Globs {
+		request.Globs = append(request.Globs, &pb.Glob{Pattern: pattern, Matches: matches})
+		paths = append(append(paths, pattern), matches...)
+	}
+	return request, cmp.Or(
+		checkUTF8("the working directory", directory),
+		checkUTF8("the path", paths...),
+		checkUTF8("--site", site),
+		checkUTF8("--set", slices.AppendSeq(slices.Collect(maps.Keys(values)), maps.Values(values))...),
+	)
+}
+
+// umask can only be read by setting it.
+func umask() uint32 {
+	mask := syscall.Umask(0o077)
+	syscall.Umask(mask)
+	return uint32(mask)
+}

@@ -1,0 +1,205 @@
+// Package client calls a user's engine over gRPC. It starts one where none is
+// running, and carries each call through the engine's death: every call is safe
+// to repeat, and streams resume where they broke.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/control/home"
+)
+
+const (
+	maxMessageBytes = 512 << 20
+
+	// pollInterval paces the waits that a person sits through.
+	pollInterval = 2 * time.Millisecond
+	// idlePollInterval paces the wait for a stopped engine, which may take days.
+	idlePollInterval = 200 * time.Millisecond
+	// patience is how long to go on with an engine that is there but of no use.
+	patience = time.Minute
+)
+
+// A Client is a connection to the engine, made at the first call and remade as
+// needed. It serves one goroutine at a time.
+type Client struct {
+	// Notify tells the user why a call is taking long.
+	Notify func(message string)
+
+	home    home.Home
+	starter *starter // nil: never start an engine
+	conn    *grpc.ClientConn
+}
+
+// New returns a client that starts an engine whenever it finds none.
+func New(h home.Home) *Client {
+	return &Client{Notify: func(string) {}, home: h, starter: &starter{home: h}}
+}
+
+// Passive returns a separate client that never starts an engine. Its calls give
+// ErrNoEngine while none is running.
+func (c *Client) Passive() *Client {
+	return &Client{Notify: func(string) {}, home: c.home}
+}
+
+// Close drops the connection. A later call makes a new one.
+func (c *Client) Close() {
+	if c.conn != nil {
+		_ = c.conn.Close()
+		c.conn = nil
+	}
+}
+
+func (c *Client) connect(ctx context.Context) error {
+	if c.conn != nil {
+		return nil
+	}
+	socket, err := c.home.Dial(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil && c.starter == nil:
+		return ErrNoEngine
+	case err != nil:
+		if socket, err = c.starter.dial(ctx, c.Notify); err != nil {
+			return err
+		}
+	}
+	return c.adopt(socket)
+}
+
+// adopt speaks gRPC over socket and over nothing else. Were gRPC left to redial,
+// it would back off for seconds and start no engine.
+func (c *Client) adopt(socket net.Conn) (err error) {
+	unused := make(chan net.Conn, 1)
+	unused <- socket
+	close(unused)
+	c.conn, err = grpc.NewClient("passthrough:///sluice",
+		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
+			if socket, ok := <-unused; ok {
+				return socket, nil
+			}
+			return nil, net.ErrClosed
+		}),
+		// The socket's permissions are the authentication.
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.MaxCallSendMsgSize(maxMessageBytes)),
+	)
+	return err
+}
+
+// persist repeats try until an engine has answered it. A follower never gives up
+// on an engine that keeps dying, and does not undo a deliberate stop.
+func (c *Client) persist(ctx context.Context, follower bool, try func(pb.SluiceClient) error) error {
+	var firstFailure time.Time
+	for {
+		if err := c.connect(ctx); err != nil {
+			return err
+		}
+		err := try(pb.NewSluiceClient(c.conn))
+		code := status.Code(err)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return ctx.Err()
+		case code == codes.Aborted && follower:
+			if err := c.awaitReturn(ctx); err != nil {
+				return err
+			}
+			continue
+		case code == codes.Aborted:
+			c.awaitDeparture(ctx)
+		case code == codes.Unavailable, code == codes.Canceled:
+			c.Close()
+		default:
+			return fromStatus(err)
+		}
+
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
+		} else if !follower && time.Since(firstFailure) > patience {
+			return fmt.Errorf("%w: it does not answer on %s (%s); its log is %s",
+				ErrUnreachable, c.home.Socket(), status.Convert(err).Message(), c.home.Log())
+		} else if err := pause(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitDeparture lets a stopping engine hang up, so that the next dial cannot reach it.
+func (c *Client) awaitDeparture(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	c.conn.WaitForStateChange(ctx, connectivity.Ready)
+	c.Close()
+}
+
+// awaitReturn connects to the next engine that someone else starts.
+func (c *Client) awaitReturn(ctx context.Context) error {
+	c.Notify("the engine was stopped; waiting for it to come back (`sluice status` starts it)")
+	c.awaitDeparture(ctx)
+	for {
+		if socket, err := c.home.Dial(ctx); err == nil {
+			return c.adopt(socket)
+		}
+		if err := pause(ctx, idlePollInterval); err != nil {
+			return err
+		}
+	}
+}
+
+// call makes a unary call, given as a method expression of pb.SluiceClient.
+func call[Request, Reply proto.Message](ctx context.Context, c *Client,
+	method func(pb.SluiceClient, context.Context, Request, ...grpc.CallOption) (Reply, error), request Request,
+) (reply Reply, err error) {
+	err = c.persist(ctx, false, func(api pb.SluiceClient) (err error) {
+		reply, err = method(api, ctx, request)
+		return err
+	})
+	return reply, err
+}
+
+// stream yields the messages of a stream, and calls open again each time it breaks.
+func stream[Message pb.Script | pb.Update | pb.LogChunk](ctx context.Context, c *Client, follower bool,
+	open func(context.Context, pb.SluiceClient) (grpc.ServerStreamingClient[Message], error),
+) iter.Seq2[*Message, error] {
+	return func(yield func(*Message, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		err := c.persist(ctx, follower, func(api pb.SluiceClient) error {
+			messages, err := open(ctx, api)
+			for err == nil {
+				var message *Message
+				if message, err = messages.Recv(); err == nil && !yield(message, nil) {
+					return nil
+				}
+			}
+			return err
+		})
+		if err != nil && !errors.Is(err, io.EOF) {
+			yield(nil, err)
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,50 @@
+package client
+
+import (
+	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/workflow"
+)
+
+var (
+	// ErrUnreachable means that no engine could be reached or started.
+	ErrUnreachable = errors.New("cannot reach the engine")
+	// ErrNoEngine is what a passive client gives while no engine is running.
+	ErrNoEngine = errors.New("no engine is running")
+)
+
+// fromStatus words the engine's refusal for the user. One that is the user's to
+// put right, such as a bad workflow or an unknown run, becomes workflow.Problems.
+func fromStatus(err error) error {
+	refusal, ok := status.FromError(err)
+	if err == nil || !ok {
+		return err
+	}
+	switch refusal.Code() {
+	case codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition, codes.OutOfRange:
+		return problemsOf(refusal)
+	case codes.Unimplemented:
+		return errors.New("the running engine is too old for this command; `sluice stop` makes way for a new one, and leaves jobs running")
+	default:
+		return errors.New(refusal.Message())
+	}
+}
+
+func problemsOf(refusal *status.Status) workflow.Problems {
+	var problems workflow.Problems
+	for _, detail := range refusal.Details() {
+		listed, _ := detail.(*pb.Problems)
+		for _, p := range listed.GetProblems() {
+			at := workflow.Position{File: p.File, Line: int(p.Line)}
+			problems = append(problems, workflow.Problem{At: at, Cause: p.Cause, Fix: p.Fix})
+		}
+	}
+	if problems == nil {
+		return workflow.Problems{{Cause: refusal.Message()}}
+	}
+	return problems
+}
