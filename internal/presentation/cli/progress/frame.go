@@ -67,7 +67,10 @@ func (f frame) lines(columns, rows int) []text.Line {
 
 func (f frame) gauge(width int) text.Line {
 	percent := 100 * int64(report.EndedJobs(f.run)) / int64(max(1, f.run.Jobs))
-	times := report.Phrases(text.Clock(report.Elapsed(f.run, f.now)), report.TimeLeft(f.run, f.now.Sub(f.updatedAt)))
+	times := text.Clock(report.Elapsed(f.run, f.now))
+	if left := report.TimeLeft(f.run, f.now.Sub(f.updatedAt)); left != "" {
+		times += ", " + left
+	}
 	figures := text.Bold.Of(fmt.Sprintf("%3d%%", percent)).Add(text.Plain, "  "+times)
 	if width -= figuresWidth; width < minBarWidth {
 		return figures
@@ -115,9 +118,9 @@ func (f frame) jobLines(maxIDWidth int) []text.Line {
 		note := job.Reason
 		if job.State == pb.JobState_JOB_STATE_RUNNING {
 			note = report.RunTime(job.LastAttempt, f.now)
-		}
-		if job.Attempts > 1 {
-			note = report.Phrases(note, fmt.Sprintf("attempt %d", job.Attempts))
+			if job.Attempts > 1 {
+				note += fmt.Sprintf(", attempt %d", job.Attempts)
+			}
 		}
 		id := text.Plain.Of(job.Id).Fit(idWidth).Pad(idWidth)
 		lines = append(lines, report.JobState(job.State).Pad(len("running  ")).Join(id).Add(text.Faint, "  "+note))

@@ -34,6 +34,7 @@ func Job(out *text.Printer, why *pb.WhyResponse, detail *pb.JobDetail, now time.
 		out.Print(Explanation(r.Job, r.State, r.Text))
 	}
 	facts := text.NewTable(out)
+	facts.Fact("state", JobState(detail.Job.State))
 	facts.Fact("trouble", text.Yellow.Of(why.Run.Trouble))
 	facts.Fact("priority", text.Plain.Of(fmt.Sprintf("%d direct, %d indirect", detail.DirectPriority, detail.IndirectPriority)))
 	if path := detail.PathToEnd.AsDuration(); path > 0 {
@@ -60,18 +61,19 @@ func Job(out *text.Printer, why *pb.WhyResponse, detail *pb.JobDetail, now time.
 
 // Explanation says in one line what state a job is in, and why.
 func Explanation(job string, s pb.JobState, reason string) text.Line {
-	line := text.Bold.Of(job)
+	line := text.Bold.Of(job + " ")
 	switch {
-	case s == pb.JobState_JOB_STATE_CANCELLED, s == pb.JobState_JOB_STATE_SKIPPED:
-		line = line.Add(text.Plain, " was")
-	case !Ended(s):
-		line = line.Add(text.Plain, " is")
+	case s == pb.JobState_JOB_STATE_FAILED:
+		return line.Join(JobState(s)).Add(text.Plain, ": "+reason)
+	case s == pb.JobState_JOB_STATE_SKIPPED:
+		return line.Add(text.Plain, "was ").Join(JobState(s)).Add(text.Plain, ": it "+reason)
+	case reason != "": // such as "waits for index"
+		return line.Add(text.Plain, reason)
+	case Ended(s):
+		return line.Join(JobState(s))
+	default:
+		return line.Add(text.Plain, "is ").Join(JobState(s))
 	}
-	line = line.Add(text.Plain, " ").Join(JobState(s))
-	if reason == "" || reason == JobState(s).String() {
-		return line
-	}
-	return line.Add(text.Plain, ": "+reason)
 }
 
 func place(a *pb.Attempt) string {

@@ -2,7 +2,6 @@ package report
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -28,11 +27,7 @@ func Outcome(ctx context.Context, out *text.Printer, engine *client.Client, run 
 	}
 	var talkative string // the first job with output to show
 	for _, job := range failed {
-		headline := Explanation(job.Id, job.State, job.Reason)
-		if job.Attempts > 1 {
-			headline = headline.Add(text.Faint, fmt.Sprintf(" (attempt %d)", job.Attempts))
-		}
-		out.Print(nil, headline)
+		out.Print(nil, Explanation(job.Id, job.State, job.Reason))
 		tail, err := outputTail(ctx, engine, run.Id, job.Id)
 		switch {
 		case err != nil:

@@ -119,11 +119,11 @@ func moment(t *timestamppb.Timestamp) string {
 
 // Suggest offers a command that can be pasted into a shell.
 func Suggest(purpose string, args ...string) text.Line {
-	command := "sluice"
+	line := text.Faint.Of(purpose).Add(text.Plain, " sluice")
 	for _, arg := range args {
-		command += " " + workflow.Quote(arg)
+		line = line.Add(text.Plain, " "+workflow.Quote(arg))
 	}
-	return text.Faint.Of(purpose+" ").Add(text.Plain, command)
+	return line
 }
 
 // firstLine shortens a command to one line.
@@ -133,16 +133,4 @@ func firstLine(command string) string {
 		return strings.TrimSpace(first) + " ..."
 	}
 	return first
-}
-
-// Phrases joins those that are not empty.
-func Phrases(phrases ...string) string {
-	var joined string
-	for _, phrase := range phrases {
-		if joined != "" && phrase != "" {
-			joined += ", "
-		}
-		joined += phrase
-	}
-	return joined
 }

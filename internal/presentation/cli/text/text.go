@@ -4,6 +4,7 @@ package text
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -44,7 +45,7 @@ func (s Style) Of(text string) Line { return Line{{s, clean(text)}} }
 func (l Line) Add(style Style, text string) Line { return l.Join(style.Of(text)) }
 
 // Join returns the line with another at its end.
-func (l Line) Join(more Line) Line { return append(l[:len(l):len(l)], more...) }
+func (l Line) Join(more Line) Line { return slices.Concat(l, more) }
 
 // Width is how many columns the line takes.
 func (l Line) Width() int {
