@@ -1,0 +1,178 @@
+package language
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"sluice/internal/workflow"
+)
+
+// A setting is an attribute or child of <job> or <defaults> that says how a job runs.
+type setting struct {
+	*attribute
+	fixed change // parsed once, if it uses no variables
+}
+
+// A spec is what settings add up to.
+type spec struct {
+	workflow.Template
+	estimate time.Duration
+}
+
+// A change applies one setting.
+type change func(*spec)
+
+// A settingParser reads the words of a setting, with variables replaced.
+type settingParser func(a *attribute, words []string) (change, error)
+
+var settingParsers = map[string]settingParser{
+	"cores":        field(count(1), func(s *spec) *int { return &s.Resources.Cores }),
+	"nodes":        field(count(1), func(s *spec) *int { return &s.Resources.Nodes }),
+	"gpus":         field(count(0), func(s *spec) *int { return &s.Resources.GPUs }),
+	"memory":       field(positive(workflow.ParseSize), func(s *spec) *workflow.Size { return &s.Resources.Memory }),
+	"walltime":     field(positive(workflow.ParseDuration), func(s *spec) *time.Duration { return &s.Resources.Walltime }),
+	"estimate":     field(workflow.ParseDuration, func(s *spec) *time.Duration { return &s.estimate }),
+	"priority":     field(parsePriority, func(s *spec) *int32 { return &s.Priority }),
+	"queue":        field(parseBatchName, func(s *spec) *string { return &s.Queue }),
+	"account":      field(parseBatchName, func(s *spec) *string { return &s.Account }),
+	"retries":      field(count(0), func(s *spec) *int { return &s.Retry.Times }),
+	"retry-delay":  field(workflow.ParseDuration, func(s *spec) *time.Duration { return &s.Retry.Delay }),
+	"max-memory":   field(positive(workflow.ParseSize), func(s *spec) *workflow.Size { return &s.Retry.MaxMemory }),
+	"max-walltime": field(positive(workflow.ParseDuration), func(s *spec) *time.Duration { return &s.Retry.MaxWalltime }),
+	"restartable":  parseRestartable,
+	"dir":          parseDir,
+	"shell":        parseShell,
+	"modules":      parseModules,
+	"module":       parseModules,
+	"image":        parseImage,
+	"slurm":        parseSlurmOption,
+}
+
+// parse gives a setting's change under the present bindings, or nil after a problem.
+func (r *reading) parse(s *setting) change {
+	if s.fixed != nil {
+		return s.fixed
+	}
+	words, ok := r.list(s.attribute, s.name == "modules")
+	if !ok {
+		return nil
+	}
+	apply, err := settingParsers[s.name](s.attribute, words)
+	if r.refuse(s.attribute, err) {
+		return nil
+	}
+	return apply
+}
+
+func field[T cmp.Ordered](parse func(string) (T, error), place func(*spec) *T) settingParser {
+	return func(_ *attribute, words []string) (change, error) {
+		value, err := parse(words[0])
+		return func(s *spec) { *place(s) = value }, err
+	}
+}
+
+func count(least int) func(string) (int, error) {
+	return func(text string) (int, error) { return parseInteger(text, least, maxCount) }
+}
+
+func positive[T ~int64](parse func(string) (T, error)) func(string) (T, error) {
+	return func(text string) (T, error) {
+		value, err := parse(text)
+		if err == nil && value == 0 {
+			err = fmt.Errorf("%s is zero; ask for more, or leave the attribute out", brief(text))
+		}
+		return value, err
+	}
+}
+
+func parseBatchName(text string) (string, error) {
+	if strings.ContainsFunc(text, unicode.IsSpace) {
+		return "", fmt.Errorf("%s holds white space; write one word", brief(text))
+	}
+	return text, checkOneLine(text)
+}
+
+func parseRestartable(_ *attribute, words []string) (change, error) {
+	restartable, err := parseBool(words[0])
+	return func(s *spec) { s.Retry.NotRestartable = !restartable }, err
+}
+
+func parseDir(a *attribute, words []string) (change, error) {
+	dir := words[0]
+	if dir != "" {
+		dir = a.beside(dir)
+	}
+	return func(s *spec) { s.Dir = dir }, nil
+}
+
+func parseShell(_ *attribute, words []string) (change, error) {
+	words = withoutEmpty(words)
+	return func(s *spec) { s.Shell = words }, checkOperand(strings.Join(words, " "))
+}
+
+// parseModules reads modules="…", which replaces the list, or <module>, which adds to it.
+func parseModules(a *attribute, words []string) (change, error) {
+	words = withoutEmpty(words)
+	for _, module := range words {
+		if err := checkOperand(module); err != nil {
+			return nil, err
+		}
+	}
+	if a.name == "modules" {
+		return func(s *spec) { s.Modules = slices.Clip(words) }, nil
+	}
+	return func(s *spec) { s.Modules = append(s.Modules, words...) }, nil
+}
+
+func withoutEmpty(words []string) []string {
+	if words = slices.DeleteFunc(words, func(w string) bool { return w == "" }); len(words) == 0 {
+		return nil
+	}
+	return words
+}
+
+var (
+	imageURI   = regexp.MustCompile(`^([a-z][a-z0-9+.-]*://|(docker-daemon|docker-archive|oci|oci-archive):)`)
+	optionName = regexp.MustCompile(`^[a-z][a-z0-9_-]+$`)
+)
+
+func parseImage(a *attribute, words []string) (change, error) {
+	image := words[0]
+	if image != "" && !imageURI.MatchString(image) {
+		image = a.beside(image)
+	}
+	return func(s *spec) { s.Image = image }, cmp.Or(checkOperand(words[0]), checkOperand(image))
+}
+
+// parseSlurmOption reads an option's name and, unless it is a switch, its value.
+// A value that is empty takes the option away, so that it cannot swallow the next.
+func parseSlurmOption(_ *attribute, words []string) (change, error) {
+	option := workflow.Option{System: workflow.Slurm, Name: strings.TrimLeft(words[0], "-"), Value: strings.Join(words[1:], "")}
+	if !optionName.MatchString(option.Name) {
+		return nil, errors.New(brief(words[0]) + ` is not the name of a long option; write it like option="constraint" value="ib"`)
+	}
+	return func(s *spec) {
+		s.Options = slices.DeleteFunc(s.Options, func(o workflow.Option) bool { return o.Name == option.Name })
+		if len(words) == 1 || option.Value != "" {
+			s.Options = append(s.Options, option)
+		}
+	}, checkOneLine(option.Value)
+}
+
+// checkCaps reports a cap on retries that is below the first request.
+func checkCaps(t *workflow.Template) error {
+	switch {
+	case t.Retry.MaxMemory != 0 && t.Retry.MaxMemory < t.Resources.Memory:
+		return fmt.Errorf("max-memory %s is below memory %s", t.Retry.MaxMemory, t.Resources.Memory)
+	case t.Retry.MaxWalltime != 0 && t.Retry.MaxWalltime < t.Resources.Walltime:
+		return fmt.Errorf("max-walltime %s is below walltime %s",
+			workflow.FormatDuration(t.Retry.MaxWalltime), workflow.FormatDuration(t.Resources.Walltime))
+	}
+	return nil
+}
