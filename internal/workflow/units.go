@@ -90,21 +90,21 @@ func ParseDuration(text string) (time.Duration, error) {
 	if m := clockForm.FindStringSubmatch(s); m != nil {
 		s = fmt.Sprintf("0%sd%sh%sm%ss", m[1], m[2], m[3], m[4])
 	}
-	var total float64
+	var total time.Duration
 	for {
 		m := timePart.FindStringSubmatch(s)
 		if m == nil || timeUnits[m[2]] == 0 {
 			return 0, fmt.Errorf("%q is not a duration; write it like 90s, 2h30m, 1d or 01:30:00", text)
 		}
-		total += decimal(m[1]) * float64(timeUnits[m[2]])
+		part := math.Round(decimal(m[1]) * float64(timeUnits[m[2]]))
+		if part > float64(MaxDuration-total) {
+			return 0, fmt.Errorf("%q is above the limit of %s", text, FormatDuration(MaxDuration))
+		}
+		total += time.Duration(part)
 		if s = s[len(m[0]):]; s == "" {
-			break
+			return total, nil
 		}
 	}
-	if total > float64(MaxDuration) {
-		return 0, fmt.Errorf("%q is above the limit of %s", text, FormatDuration(MaxDuration))
-	}
-	return time.Duration(math.Round(total)), nil
 }
 
 // FormatDuration gives d exactly, in a form that ParseDuration reads.
