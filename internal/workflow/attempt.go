@@ -39,6 +39,9 @@ type Attempt struct {
 	Outcome   Outcome       `cbor:"8,keyasint,omitzero"`
 	// Provisional marks an outcome that the batch system may yet correct.
 	Provisional bool `cbor:"9,keyasint,omitempty"`
+	// KilledWith is the exit code of a command that was killed from outside. The
+	// attempt stays open until the batch system has had a chance to say why.
+	KilledWith uint8 `cbor:"10,keyasint,omitempty"`
 }
 
 // A Cause is how an attempt ended.

@@ -1,5 +1,7 @@
 package workflow
 
+import "fmt"
+
 // A Token names one call to a batch system. It is saved before the call and
 // carried in the batch job's name, so the job can be found without its id.
 type Token string
@@ -10,6 +12,14 @@ type Handle struct {
 	BatchID string `cbor:"2,keyasint,omitempty"` // of the job or the whole array; empty until known
 	Array   bool   `cbor:"3,keyasint,omitempty"`
 	Element int    `cbor:"4,keyasint,omitempty"`
+}
+
+// String is the id by which the batch system knows the job, if that is known.
+func (h Handle) String() string {
+	if h.Array && h.BatchID != "" {
+		return fmt.Sprint(h.BatchID, "_", h.Element)
+	}
+	return h.BatchID
 }
 
 // A Submission is one batch job, or an array of tasks of one shape.
@@ -39,6 +49,8 @@ const (
 	Rejected
 	// Deferred means that it does not have the job, but may take it later.
 	Deferred
+	// Full is Deferred on account of a limit on submitted jobs.
+	Full
 )
 
 // A Receipt is the reply to a Submission.

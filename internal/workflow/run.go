@@ -1,9 +1,6 @@
 package workflow
 
-import (
-	"path/filepath"
-	"time"
-)
+import "time"
 
 // An Instant is a time in nanoseconds since 1970, or zero for never. A million
 // jobs keep several each, so it is a third the size of a time.Time.
@@ -54,10 +51,9 @@ type Run struct {
 	Counts      Counts   `cbor:"11,keyasint,omitempty"`
 	Cancelled   bool     `cbor:"12,keyasint,omitempty"` // asked for; jobs may still be stopping
 	Settled     bool     `cbor:"13,keyasint,omitempty"` // ended, with no verdict still to come
+	// Folder holds the run's logs, claims and exit records, where compute nodes see it.
+	Folder string `cbor:"14,keyasint,omitempty"`
 }
-
-// Folder holds the run's logs, claims and exit records, where compute nodes see it.
-func (r *Run) Folder() string { return filepath.Join(r.Dir, ".sluice", string(r.ID)) }
 
 // A Spec is the part of a run that is fixed at submission.
 type Spec struct {

@@ -25,7 +25,7 @@ type Task struct {
 // job's id is used, and no folder gets more than a thousand jobs.
 func (r *Run) LogPath(jobID string, key AttemptKey) string {
 	name := fmt.Sprintf("%s.%d.%d.log", Harmless(jobID), key.Job, key.Number)
-	return filepath.Join(r.Folder(), "logs", strconv.Itoa(int(key.Job/1000)), name)
+	return filepath.Join(r.Folder, "logs", strconv.Itoa(int(key.Job/1000)), name)
 }
 
 // Harmless makes a short label from text, fit for a file's or batch job's name.

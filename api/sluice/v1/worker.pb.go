@@ -469,6 +469,85 @@ func (x *Task) GetWalltimeNanos() int64 {
 	return 0
 }
 
+// A JournalEntry is the latest that a worker knew of an attempt. The first entry
+// of a journal has only the version and the boot.
+type JournalEntry struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Report *Report                `protobuf:"bytes,1,opt,name=report,proto3" json:"report,omitempty"`
+	// The attempt's first process, and when it started, counted from the boot.
+	Pid           int32  `protobuf:"varint,2,opt,name=pid,proto3" json:"pid,omitempty"`
+	UptimeNanos   int64  `protobuf:"varint,3,opt,name=uptime_nanos,json=uptimeNanos,proto3" json:"uptime_nanos,omitempty"`
+	Version       int32  `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	BootId        string `protobuf:"bytes,5,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JournalEntry) Reset() {
+	*x = JournalEntry{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JournalEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JournalEntry) ProtoMessage() {}
+
+func (x *JournalEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
+func (*JournalEntry) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *JournalEntry) GetReport() *Report {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+func (x *JournalEntry) GetPid() int32 {
+	if x != nil {
+		return x.Pid
+	}
+	return 0
+}
+
+func (x *JournalEntry) GetUptimeNanos() int64 {
+	if x != nil {
+		return x.UptimeNanos
+	}
+	return 0
+}
+
+func (x *JournalEntry) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *JournalEntry) GetBootId() string {
+	if x != nil {
+		return x.BootId
+	}
+	return ""
+}
+
 var File_sluice_v1_worker_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_worker_proto_rawDesc = "" +
@@ -509,7 +588,13 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\tdirectory\x18\x04 \x01(\fR\tdirectory\x12\x19\n" +
 	"\blog_path\x18\x05 \x01(\fR\alogPath\x12!\n" +
 	"\fmemory_bytes\x18\x06 \x01(\x03R\vmemoryBytes\x12%\n" +
-	"\x0ewalltime_nanos\x18\a \x01(\x03R\rwalltimeNanos2?\n" +
+	"\x0ewalltime_nanos\x18\a \x01(\x03R\rwalltimeNanos\"\xa1\x01\n" +
+	"\fJournalEntry\x12)\n" +
+	"\x06report\x18\x01 \x01(\v2\x11.sluice.v1.ReportR\x06report\x12\x10\n" +
+	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12!\n" +
+	"\fuptime_nanos\x18\x03 \x01(\x03R\vuptimeNanos\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\x05R\aversion\x12\x17\n" +
+	"\aboot_id\x18\x05 \x01(\tR\x06bootId2?\n" +
 	"\bDispatch\x123\n" +
 	"\x06Attach\x12\x12.sluice.v1.Reports\x1a\x11.sluice.v1.Orders(\x010\x01B\x1fZ\x1dsluice/api/sluice/v1;sluicev1b\x06proto3"
 
@@ -525,14 +610,15 @@ func file_sluice_v1_worker_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_worker_proto_rawDescData
 }
 
-var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_sluice_v1_worker_proto_goTypes = []any{
-	(*AttemptKey)(nil), // 0: sluice.v1.AttemptKey
-	(*Reports)(nil),    // 1: sluice.v1.Reports
-	(*Report)(nil),     // 2: sluice.v1.Report
-	(*Orders)(nil),     // 3: sluice.v1.Orders
-	(*RunContext)(nil), // 4: sluice.v1.RunContext
-	(*Task)(nil),       // 5: sluice.v1.Task
+	(*AttemptKey)(nil),   // 0: sluice.v1.AttemptKey
+	(*Reports)(nil),      // 1: sluice.v1.Reports
+	(*Report)(nil),       // 2: sluice.v1.Report
+	(*Orders)(nil),       // 3: sluice.v1.Orders
+	(*RunContext)(nil),   // 4: sluice.v1.RunContext
+	(*Task)(nil),         // 5: sluice.v1.Task
+	(*JournalEntry)(nil), // 6: sluice.v1.JournalEntry
 }
 var file_sluice_v1_worker_proto_depIdxs = []int32{
 	2, // 0: sluice.v1.Reports.reports:type_name -> sluice.v1.Report
@@ -542,13 +628,14 @@ var file_sluice_v1_worker_proto_depIdxs = []int32{
 	0, // 4: sluice.v1.Orders.kill:type_name -> sluice.v1.AttemptKey
 	0, // 5: sluice.v1.Orders.confirmed:type_name -> sluice.v1.AttemptKey
 	0, // 6: sluice.v1.Task.key:type_name -> sluice.v1.AttemptKey
-	1, // 7: sluice.v1.Dispatch.Attach:input_type -> sluice.v1.Reports
-	3, // 8: sluice.v1.Dispatch.Attach:output_type -> sluice.v1.Orders
-	8, // [8:9] is the sub-list for method output_type
-	7, // [7:8] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	2, // 7: sluice.v1.JournalEntry.report:type_name -> sluice.v1.Report
+	1, // 8: sluice.v1.Dispatch.Attach:input_type -> sluice.v1.Reports
+	3, // 9: sluice.v1.Dispatch.Attach:output_type -> sluice.v1.Orders
+	9, // [9:10] is the sub-list for method output_type
+	8, // [8:9] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_worker_proto_init() }
@@ -562,7 +649,7 @@ func file_sluice_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_worker_proto_rawDesc), len(file_sluice_v1_worker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

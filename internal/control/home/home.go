@@ -2,13 +2,13 @@
 package home
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -88,25 +88,30 @@ func onLocalDisk(path string) bool {
 
 // Prepare makes the folders, and keeps others out of them.
 func (h Home) Prepare() error {
-	if err := makePrivate(h.Dir, os.Stat); err != nil || h.State == h.Dir {
-		return err
+	if err := cmp.Or(MakePrivate(h.Dir), MakePrivate(h.State)); err != nil {
+		return fmt.Errorf("%w; SLUICE_HOME and state_dir choose the engine's folders", err)
 	}
-	// Anyone could have put a link there.
-	return makePrivate(h.State, os.Lstat)
+	return nil
 }
 
-func makePrivate(dir string, stat func(string) (fs.FileInfo, error)) error {
+// ErrNotOwn means that a folder is, or is reached by a link that is, someone else's.
+var ErrNotOwn = errors.New("is not a folder of your own")
+
+// MakePrivate makes sure that dir exists and that only this user can enter it.
+func MakePrivate(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	info, err := stat(dir)
+	var link, folder unix.Stat_t
+	if err := cmp.Or(unix.Lstat(dir, &link), unix.Stat(dir, &folder)); err != nil {
+		return &fs.PathError{Op: "stat", Path: dir, Err: err}
+	}
+	user := uint32(os.Getuid())
 	switch {
-	case err != nil:
-		return err
-	case !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid():
-		return errors.New(dir + " is not a folder of yours; choose another with SLUICE_HOME or state_dir")
-	case info.Mode().Perm() != 0o700:
-		return os.Chmod(dir, 0o700)
+	case folder.Uid != user || link.Uid != user && link.Uid != 0 || folder.Mode&unix.S_ISVTX != 0:
+		return fmt.Errorf("%s %w", dir, ErrNotOwn)
+	case folder.Mode&0o077 != 0:
+		return unix.Chmod(dir, folder.Mode&(unix.S_ISGID|0o700)) // group quotas rest on that bit
 	}
 	return nil
 }
@@ -120,10 +125,15 @@ func (h Home) Log() string { return filepath.Join(h.Dir, "engine.log") }
 // Database is the engine's bbolt file.
 func (h Home) Database() string { return filepath.Join(h.State, "state.db") }
 
-// Mirror is the lasting copy of the database, or "" if that lasts itself.
+// LastingDatabase is where the database is unless the state is kept apart.
+func (h Home) LastingDatabase() string { return Home{State: h.Dir}.Database() }
+
+// Mirror is the lasting copy of the database, or "" if none is needed. Once
+// there is one it is kept up, so that the state can move back and forth.
 func (h Home) Mirror() string {
-	if h.State == h.Dir {
+	path := filepath.Join(h.Dir, "state.mirror")
+	if _, err := os.Stat(path); h.State == h.Dir && errors.Is(err, fs.ErrNotExist) {
 		return ""
 	}
-	return filepath.Join(h.Dir, "state.mirror")
+	return path
 }

@@ -17,6 +17,8 @@ import (
 var (
 	// ErrBusy means that this host already runs an engine on the state.
 	ErrBusy = errors.New("an engine is already running on this state")
+	// ErrElsewhere means that another host owns the state.
+	ErrElsewhere = errors.New("the engine belongs to another host")
 	// ErrPurged means that the state folder was deleted under a running engine.
 	ErrPurged = errors.New("the state folder was deleted")
 )
@@ -67,8 +69,8 @@ func (l *Lease) ownerFile() string { return filepath.Join(l.home.Dir, "owner") }
 func (l *Lease) Check() error {
 	content, err := os.ReadFile(l.ownerFile())
 	if owner := strings.TrimSpace(string(content)); err == nil && owner != l.host {
-		return fmt.Errorf("the engine of %s belongs to host %s; use Sluice there or, if that host is gone, run `sluice daemon --take-over` here",
-			l.home.Dir, owner)
+		return fmt.Errorf("%w: %s has the state in %s; use Sluice there or, if that host is gone, run `sluice daemon --take-over` here",
+			ErrElsewhere, owner, l.home.Dir)
 	}
 	return err
 }
@@ -77,14 +79,14 @@ func (l *Lease) Check() error {
 func (l *Lease) Release() { _ = l.lock.Close() }
 
 // WatchState returns a context that ends with ErrPurged when the database or a
-// socket is deleted.
+// socket is deleted. With an error, it returns ctx itself.
 func (h Home) WatchState(ctx context.Context) (context.Context, error) {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
-		return nil, err
+		return ctx, err
 	}
 	if err := watcher.Add(h.State); err != nil {
-		return nil, errors.Join(err, watcher.Close())
+		return ctx, errors.Join(err, watcher.Close())
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {

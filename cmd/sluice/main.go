@@ -1,0 +1,44 @@
+// Sluice runs workflows on HPC clusters. One program is the command line, the
+// engine, and the helpers that the engine starts.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"sluice/internal/control/engine"
+	"sluice/internal/presentation/cli"
+	"sluice/internal/presentation/contained"
+	"sluice/internal/presentation/daemon"
+)
+
+// version is set by the Makefile.
+var version = "devel"
+
+func main() {
+	args := os.Args[1:]
+	switch {
+	case len(args) > 0 && args[0] == engine.WorkerCommand:
+		ctx, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+		exit(engine.RunWorker(ctx, args[1:]))
+	case len(args) > 0 && args[0] == contained.Command:
+		exit(contained.Serve(os.Stdin, os.Stdout))
+	}
+	os.Exit(cli.Main(args, cli.App{
+		Version: version,
+		Daemon: func(ctx context.Context, o cli.DaemonOptions) error {
+			return daemon.Run(ctx, daemon.Options{Version: version, OnDemand: o.OnDemand, TakeOver: o.TakeOver})
+		},
+	}))
+}
+
+func exit(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"sluice/internal/interface/slurm"
+	"sluice/internal/processing/core"
+	"sluice/internal/workflow"
+)
+
+// A batchSystem wraps one cluster's commands. It keeps no state and decides
+// nothing, and each method makes at most one status query.
+type batchSystem interface {
+	// Present reports whether its commands are installed.
+	Present() bool
+	// Identity is equal for environments that lead to one cluster.
+	Identity() string
+	// Reserved names the option of Sluice's own that a raw one would override, or "".
+	Reserved(option string) string
+	Offer(context.Context) (workflow.Offer, error)
+	Script(*workflow.Submission) string
+	Submit(context.Context, *workflow.Submission) workflow.Receipt
+	// List fails rather than return part of the user's jobs.
+	List(context.Context) ([]workflow.Entry, error)
+	Account(ctx context.Context, jobs []workflow.Handle, since time.Time) ([]workflow.Entry, error)
+	Stop(context.Context, []workflow.Handle) error
+}
+
+var batchSystems = map[workflow.SiteKind]func(workflow.Environment) batchSystem{
+	workflow.Slurm: func(env workflow.Environment) batchSystem { return slurm.Cluster{Env: env} },
+}
+
+// batchSystem reaches a site with the environment of its newest run.
+func (e *Engine) batchSystem(site workflow.SiteKey) batchSystem {
+	kind, env := e.core.Site(site)
+	return batchSystems[kind](env)
+}
+
+func (e *Engine) submit(submission workflow.Submission) {
+	system := e.batchSystem(submission.Site)
+	e.submitCalls.Go(func() {
+		receipt := system.Submit(e.ctx, &submission)
+		if receipt.Answer != workflow.Accepted {
+			slog.Warn("submitting failed", "site", submission.Site.Name, "token", submission.Token, "error", receipt.Message)
+		}
+		e.post(func() { e.core.Submitted(submission.Site, receipt) })
+	})
+}
+
+func (e *Engine) poll(poll core.Poll) {
+	system := e.batchSystem(poll.Site)
+	go func() {
+		listing := core.Listing{Poll: poll}
+		if poll.Departed != nil {
+			listing.Entries, listing.Err = system.Account(e.ctx, poll.Departed, poll.Since.Time())
+		} else {
+			listing.Entries, listing.Err = system.List(e.ctx)
+		}
+		if listing.Err != nil {
+			slog.Warn("the status query failed", "site", poll.Site.Name, "error", listing.Err)
+		}
+		listing.Blind = e.spools.Blind()
+		e.post(func() { e.core.Listed(listing) })
+	}()
+}
+
+func (e *Engine) stopBatchJobs(stop core.Stop) {
+	system := e.batchSystem(stop.Site)
+	go func() {
+		if err := system.Stop(e.ctx, stop.Jobs); err != nil {
+			slog.Warn("cancelling failed, and will be tried again", "site", stop.Site.Name, "error", err)
+			return
+		}
+		e.post(func() { e.core.Stopped(stop) })
+	}()
+}
+
+// deliverRecords returns true once wrappers' reports are saved.
+func (e *Engine) deliverRecords(reports []workflow.Report) bool {
+	saved := make(chan reply[bool], 1)
+	e.post(func() {
+		for _, report := range reports {
+			e.core.Observe(report)
+		}
+		e.afterSave(func() { saved <- reply[bool]{value: true} })
+	})
+	ok, _ := receive(e.ctx, e, saved)
+	return ok
+}

@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/processing/core"
+	"sluice/internal/workflow"
+)
+
+// keepSettled is how long a settled run stays in memory after it was last read.
+const keepSettled = 30 * time.Second
+
+// A catalogue knows every run. Only the core has the latest on an unsettled one.
+type catalogue struct {
+	records   []workflow.Run // oldest first
+	byID      map[workflow.RunID]int
+	byRequest map[string]workflow.RunID
+	settled   map[workflow.RunID]*cached
+}
+
+type cached struct {
+	run    *core.Run
+	expiry *time.Timer
+}
+
+func newCatalogue() catalogue {
+	return catalogue{byID: map[workflow.RunID]int{}, byRequest: map[string]workflow.RunID{}, settled: map[workflow.RunID]*cached{}}
+}
+
+func (c *catalogue) add(record workflow.Run) {
+	c.byID[record.ID] = len(c.records)
+	c.byRequest[record.RequestID] = record.ID
+	c.records = append(c.records, record)
+}
+
+func (e *Engine) retire(run *core.Run) {
+	record := run.Record()
+	e.runs.records[e.runs.byID[record.ID]] = record
+	e.cache(run)
+	e.spools.Settle(record)
+	if e.local.link != nil {
+		e.local.link.Forget(record.ID)
+	}
+}
+
+func (e *Engine) cache(run *core.Run) {
+	id := run.Record().ID
+	e.runs.settled[id] = &cached{run, time.AfterFunc(keepSettled, func() {
+		e.post(func() { delete(e.runs.settled, id) })
+	})}
+}
+
+// inMemory returns a run unless it has to be loaded.
+func (e *Engine) inMemory(id workflow.RunID) *core.Run {
+	if c := e.runs.settled[id]; c != nil {
+		c.expiry.Reset(keepSettled)
+		return c.run
+	}
+	return e.core.Run(id)
+}
+
+func (e *Engine) summary(id workflow.RunID) core.Summary {
+	if run := e.core.Run(id); run != nil {
+		return run.Summary()
+	}
+	return core.Summary{Run: e.runs.records[e.runs.byID[id]]}
+}
+
+// resolve takes an id, or a name for the live run of that name, else the newest.
+func (e *Engine) resolve(ref string) (workflow.RunID, error) {
+	if _, ok := e.runs.byID[workflow.RunID(ref)]; ok {
+		return workflow.RunID(ref), nil
+	}
+	var newest workflow.RunID
+	var live []string
+	for i := range e.runs.records {
+		if record := &e.runs.records[i]; record.Name == ref {
+			newest = record.ID
+			if run := e.core.Run(record.ID); run != nil && run.Record().State == workflow.RunRunning {
+				live = append(live, string(record.ID))
+			}
+		}
+	}
+	switch {
+	case len(live) > 1:
+		return "", refuse(fmt.Sprintf("%d live runs are named %q", len(live), ref), "name one by its id: "+strings.Join(live, ", "))
+	case len(live) == 1:
+		return workflow.RunID(live[0]), nil
+	case newest == "":
+		return "", notFound("no run has the id or name %q", ref)
+	}
+	return newest, nil
+}
+
+type found struct {
+	record workflow.Run
+	run    *core.Run // nil unless in memory
+}
+
+func (e *Engine) find(ctx context.Context, ref string) (found, error) {
+	return ask(ctx, e, func() (found, error) {
+		id, err := e.resolve(ref)
+		if err != nil {
+			return found{}, err
+		}
+		return found{e.runs.records[e.runs.byID[id]], e.inMemory(id)}, nil
+	})
+}
+
+// open returns a run, loading it if need be. Only its Spec may be used outside the loop.
+func (e *Engine) open(ctx context.Context, ref string) (*core.Run, error) {
+	f, err := e.find(ctx, ref)
+	if err != nil || f.run != nil {
+		return f.run, err
+	}
+	run, err := e.load(f.record)
+	if err == nil {
+		e.post(func() { e.cache(run) })
+	}
+	return run, err
+}
+
+// openJob returns a run and one of its jobs.
+func (e *Engine) openJob(ctx context.Context, ref, id string) (*core.Run, workflow.JobIndex, error) {
+	run, err := e.open(ctx, ref)
+	if err != nil {
+		return nil, 0, err
+	}
+	jobs := run.Spec().Workflow.Jobs
+	j := slices.IndexFunc(jobs, func(job workflow.Job) bool { return job.ID == id })
+	if j < 0 {
+		return nil, 0, notFound("run %s has no job %q", ref, id)
+	}
+	return run, workflow.JobIndex(j), nil
+}
+
+func refuse(cause, fix string) error { return workflow.Problems{{Cause: cause, Fix: fix}} }
+
+type notFoundError struct{ error }
+
+func (notFoundError) Is(target error) bool { return target == ErrNotFound }
+
+func notFound(format string, args ...any) error { return notFoundError{fmt.Errorf(format, args...)} }

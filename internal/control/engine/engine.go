@@ -1,0 +1,154 @@
+// Package engine drives the core: it feeds it events and the time, saves what it
+// changes, and carries out what it decides.
+//
+// One goroutine, the loop, owns the core and every field marked so. Anything slow
+// runs in another and comes back as an event.
+package engine
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"sluice/internal/control/home"
+	"sluice/internal/data/store"
+	"sluice/internal/interface/worker"
+	"sluice/internal/interface/wrapper"
+	"sluice/internal/processing/core"
+	"sluice/internal/workflow"
+)
+
+// The errors that callers tell apart. Bad input is a workflow.Problems.
+var (
+	ErrNotFound   = errors.New("not found")
+	ErrCannotSave = errors.New("the engine cannot save its state")
+	ErrClosed     = errors.New("the engine has stopped")
+)
+
+// An Engine runs one user's workflows. Its methods are safe for concurrent use.
+type Engine struct {
+	home   home.Home
+	lease  *home.Lease
+	store  *store.Store
+	spools *wrapper.Spools
+	epoch  workflow.Instant // tells this engine's cursors from another's
+
+	offers      offerCache
+	submissions singleflight.Group
+
+	events       chan func()
+	ctx          context.Context // ends when the loop has
+	stop         context.CancelCauseFunc
+	submitCalls  sync.WaitGroup
+	closeWorkers func()
+
+	// Owned by the loop.
+	core    *core.Core
+	runs    catalogue
+	local   localWorker
+	saving  saving
+	waiters []func() (done bool)
+}
+
+// Open recovers the state under a lease, and starts the loop.
+func Open(h home.Home, lease *home.Lease, config home.Config) (*Engine, error) {
+	db, err := openStore(h)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{
+		home: h, lease: lease, store: db, epoch: now(),
+		events: make(chan func(), 1024),
+		core:   core.New(core.Options{AgeingPeriod: config.AgeingPeriod.Value}),
+		runs:   newCatalogue(),
+	}
+	e.ctx, e.stop = context.WithCancelCause(context.Background())
+	e.spools = wrapper.NewSpools(e.deliverRecords)
+	if err = e.recover(); err == nil {
+		e.closeWorkers, err = worker.Listen(h.WorkerSocket(), workerEvents{e})
+	}
+	if err != nil {
+		e.stop(err)
+		return nil, errors.Join(err, db.Close())
+	}
+	go e.loop()
+	return e, nil
+}
+
+// openStore brings the database along if the state has moved out of the home.
+func openStore(h home.Home) (*store.Store, error) {
+	if _, err := os.Stat(h.LastingDatabase()); h.State != h.Dir && !errors.Is(err, fs.ErrNotExist) {
+		old, err := store.Open(h.LastingDatabase(), h.Mirror())
+		if err != nil {
+			return nil, err
+		}
+		if err := errors.Join(old.Close(), os.Remove(h.LastingDatabase())); err != nil {
+			return nil, err
+		}
+	}
+	return store.Open(h.Database(), h.Mirror())
+}
+
+func (e *Engine) recover() error {
+	records, err := e.store.Runs()
+	if err != nil {
+		return err
+	}
+	e.core.Tick(now())
+	for _, record := range records {
+		if record.Settled {
+			e.runs.add(record)
+			continue
+		}
+		run, err := e.load(record)
+		if err != nil {
+			return err
+		}
+		e.add(run)
+	}
+	return nil
+}
+
+func (e *Engine) load(record workflow.Run) (*core.Run, error) {
+	spec, jobs, err := e.store.Load(record.ID)
+	if err != nil {
+		return nil, err
+	}
+	return core.NewRun(record, spec, jobs), nil
+}
+
+func (e *Engine) add(run *core.Run) {
+	e.runs.add(run.Record())
+	e.core.Add(run)
+	if run.Spec().Site.Kind != workflow.Local {
+		e.spools.Watch(e.ctx, run.Record())
+	}
+}
+
+// Context ends when the engine can go on no longer, with the reason as its cause.
+func (e *Engine) Context() context.Context { return e.ctx }
+
+// Close saves and stops. Jobs keep running.
+func (e *Engine) Close() error {
+	// A submission that is cut short has to be looked for later, so let it finish.
+	const patience = 5 * time.Second
+	_, _ = ask(e.ctx, e, func() (bool, error) { e.core.Drain(); return true, nil })
+	calls := make(chan struct{})
+	go func() { e.submitCalls.Wait(); close(calls) }()
+	select {
+	case <-calls:
+	case <-time.After(patience):
+	}
+	e.post(func() { e.flush(); e.stop(ErrClosed) })
+	<-e.ctx.Done()
+	e.closeWorkers()
+	e.spools.Close()
+	return e.store.Close()
+}
+
+func now() workflow.Instant { return workflow.At(time.Now()) }

@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"sluice/internal/control/home"
+	"sluice/internal/interface/slurm"
+	"sluice/internal/interface/worker"
+	"sluice/internal/processing/admit"
+	"sluice/internal/workflow"
+)
+
+const (
+	defaultPollInterval = 30 * time.Second
+	// defaultBatchJobs is a tenth of what Slurm holds by default for all users together.
+	defaultBatchJobs = 1000
+)
+
+// place chooses a request's site and checks that it can run the workflow. The
+// settings are read each time, so a change needs no restart.
+func (e *Engine) place(ctx context.Context, request Request) (*workflow.Spec, error) {
+	config, err := e.home.Config()
+	if err != nil {
+		return nil, err
+	}
+	name, err := chooseSite(cmp.Or(request.Site, config.DefaultSite), request.Context.Env)
+	if err != nil {
+		return nil, err
+	}
+	settings, ok := config.Sites[name]
+	if !ok {
+		return nil, refuse(fmt.Sprintf("there is no site %q", name),
+			fmt.Sprintf("the sites are %s, and %s can add more", strings.Join(slices.Sorted(maps.Keys(config.Sites)), ", "), e.home.UserConfig()))
+	}
+	spec := &workflow.Spec{
+		Workflow: request.Workflow,
+		Site:     workflow.Site{Key: workflow.SiteKey{Name: name}, Kind: settings.Kind, MaxJobs: int(settings.MaxJobs)},
+		Context:  workflow.Context{Env: request.Context.Env.WithoutBatchVariables(settings.KeepEnv), Umask: request.Context.Umask},
+		Replay:   request.Replay,
+	}
+	var problems workflow.Problems
+	if settings.Kind == workflow.Local {
+		problems = placeLocally(spec, settings, request.Cores)
+	} else {
+		problems = e.placeInBatch(ctx, spec, settings)
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	return spec, nil
+}
+
+// chooseSite never puts work on a login node unless it was asked to.
+func chooseSite(asked string, env workflow.Environment) (string, error) {
+	switch {
+	case asked != "":
+		return asked, nil
+	case batchSystems[workflow.Slurm](env).Present():
+		return "slurm", nil
+	case slurm.LookPath(env, "qsub") != "":
+		return "", refuse("this host has qsub, and Sluice drives only Slurm", "pass --site local to run the jobs on this machine")
+	}
+	return "local", nil
+}
+
+func placeLocally(spec *workflow.Spec, settings home.SiteConfig, cores int) workflow.Problems {
+	machine := worker.Machine()
+	machine.Cores = cmp.Or(cores, int(settings.Cores), machine.Cores)
+	machine.Memory = cmp.Or(settings.Memory.Value, machine.Memory)
+	machine.GPUs = cmp.Or(int(settings.GPUs), machine.GPUs)
+	spec.Site.Offer.Queues = []workflow.Queue{{Name: "local", Default: true, Nodes: []workflow.NodeKind{machine}}}
+	return admit.Check(spec.Workflow, &spec.Site)
+}
+
+func (e *Engine) placeInBatch(ctx context.Context, spec *workflow.Spec, settings home.SiteConfig) workflow.Problems {
+	site, system := &spec.Site, batchSystems[settings.Kind](spec.Context.Env)
+	if !system.Present() {
+		return workflow.Problems{{
+			Cause: fmt.Sprintf("site %s needs the commands of %s, which are not on your PATH", site.Key.Name, site.Kind),
+			Fix:   "load their module, or pass --site local",
+		}}
+	}
+	site.Key.Cluster = system.Identity()
+	site.Queue, site.Account = settings.Queue, settings.Account
+	site.MaxJobs = cmp.Or(site.MaxJobs, defaultBatchJobs)
+	site.PollInterval = cmp.Or(settings.PollInterval.Value, defaultPollInterval)
+	for _, option := range settings.Options {
+		name, value, _ := strings.Cut(strings.TrimLeft(option, "-"), "=")
+		site.Options = append(site.Options, workflow.Option{System: site.Kind, Name: name, Value: value})
+	}
+	problems := e.reservedOptions(spec, system)
+
+	const trusted = 10 * time.Minute
+	site.Offer = e.offers.get(ctx, site.Key, system, trusted)
+	if len(admit.Check(spec.Workflow, site)) > 0 {
+		site.Offer = e.offers.get(ctx, site.Key, system, site.PollInterval) // refuse only on fresh facts
+	}
+	return append(problems, admit.Check(spec.Workflow, site)...)
+}
+
+func (e *Engine) reservedOptions(spec *workflow.Spec, system batchSystem) (problems workflow.Problems) {
+	seen := map[workflow.Problem]bool{}
+	check := func(at workflow.Position, options []workflow.Option) {
+		for _, option := range options {
+			own := system.Reserved(option.Name)
+			if option.System != spec.Site.Kind || own == "" {
+				continue
+			}
+			problem := workflow.Problem{At: at, Cause: fmt.Sprintf("the option --%s would keep Sluice from following the job", own), Fix: "remove it"}
+			if !seen[problem] {
+				seen[problem] = true
+				problems = append(problems, problem)
+			}
+		}
+	}
+	check(workflow.Position{File: e.home.UserConfig()}, spec.Site.Options)
+	for i := range spec.Workflow.Templates {
+		check(spec.Workflow.Templates[i].Source, spec.Workflow.Templates[i].Options)
+	}
+	return problems
+}
+
+// offerCache lets many submissions share one look at a cluster.
+type offerCache struct {
+	mu     sync.Mutex
+	offers map[workflow.SiteKey]*datedOffer
+}
+
+type datedOffer struct {
+	mu      sync.Mutex
+	offer   workflow.Offer
+	askedAt time.Time
+	failed  bool
+}
+
+// get returns an old or empty offer if the cluster does not answer: its silence
+// is no reason to refuse a run.
+func (c *offerCache) get(ctx context.Context, key workflow.SiteKey, system batchSystem, maxAge time.Duration) workflow.Offer {
+	c.mu.Lock()
+	if c.offers == nil {
+		c.offers = map[workflow.SiteKey]*datedOffer{}
+	}
+	if c.offers[key] == nil {
+		c.offers[key] = new(datedOffer)
+	}
+	d := c.offers[key]
+	c.mu.Unlock()
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if age := time.Since(d.askedAt); age > maxAge || d.failed && age > defaultPollInterval {
+		const patience = 5 * time.Second
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		offer, err := system.Offer(ctx)
+		if d.askedAt, d.failed = time.Now(), err != nil; d.failed {
+			slog.Warn("the site did not describe itself, so requests go unchecked", "site", key.Name, "error", err)
+		} else {
+			d.offer = offer
+		}
+	}
+	return d.offer
+}

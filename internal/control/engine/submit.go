@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"sluice/internal/control/home"
+	"sluice/internal/interface/wrapper"
+	"sluice/internal/processing/core"
+	"sluice/internal/workflow"
+)
+
+// A Request asks for a workflow to be run.
+type Request struct {
+	ID       string // makes repeating it safe; may be empty
+	Workflow *workflow.Workflow
+	File     string
+	Dir      string
+	Context  workflow.Context // as the submitter has it
+	Site     string
+	Cores    int
+	Replay   *float64
+}
+
+// Submit checks a run, saves it and starts it.
+func (e *Engine) Submit(ctx context.Context, request Request) (core.Summary, error) {
+	request.ID = cmp.Or(request.ID, rand.Text())
+	// Once a run is saved it must reach the loop, even if its caller has gone.
+	id, err, _ := e.submissions.Do(request.ID, func() (any, error) { return e.create(context.WithoutCancel(ctx), request) })
+	if err != nil {
+		return core.Summary{}, err
+	}
+	return e.Run(ctx, string(id.(workflow.RunID)))
+}
+
+func (e *Engine) create(ctx context.Context, request Request) (workflow.RunID, error) {
+	earlier, err := ask(ctx, e, func() (workflow.RunID, error) {
+		if id := e.runs.byRequest[request.ID]; id != "" || e.saving.err == nil {
+			return id, nil
+		}
+		return "", cannotSave(e.saving.err)
+	})
+	if earlier != "" || err != nil {
+		return earlier, err
+	}
+	record, spec, err := e.prepare(ctx, request)
+	if err != nil {
+		return "", err
+	}
+	if record.Folder, err = makeFolder(record, spec.Site.Kind); err != nil {
+		return "", err
+	}
+	run := core.NewRun(record, spec, nil)
+	if err := e.store.Create(run.Record(), spec); err != nil {
+		wrapper.Clean(record.Folder)
+		return "", cannotSave(err)
+	}
+	slog.Info("submitted", "run", record.ID, "name", record.Name, "site", record.Site, "jobs", len(spec.Workflow.Jobs))
+	e.post(func() { e.add(run) })
+	return record.ID, nil
+}
+
+func cannotSave(err error) error {
+	return fmt.Errorf("%w, so it takes no new work: %w", ErrCannotSave, err)
+}
+
+// prepare makes every check that needs no write.
+func (e *Engine) prepare(ctx context.Context, request Request) (workflow.Run, *workflow.Spec, error) {
+	if info, err := os.Stat(request.Dir); err != nil || !info.IsDir() || !filepath.IsAbs(request.Dir) {
+		return workflow.Run{}, nil, refuse(fmt.Sprintf("the directory %q is not the absolute path of a folder on the engine's host", request.Dir), "")
+	}
+	if len(request.Context.Env) == 0 {
+		request.Context.Env = basicEnvironment()
+	}
+	spec, err := e.place(ctx, request)
+	if err != nil {
+		return workflow.Run{}, nil, err
+	}
+	id, err := ask(ctx, e, func() (workflow.RunID, error) {
+		for {
+			id := newRunID()
+			if _, taken := e.runs.byID[id]; !taken {
+				return id, nil
+			}
+		}
+	})
+	return workflow.Run{
+		ID: id, Name: request.Workflow.Name, File: request.File, Dir: request.Dir, Site: spec.Site.Key.Name,
+		Priority: request.Workflow.Priority, RequestID: request.ID, SubmittedAt: now(),
+		Folder: filepath.Join(request.Dir, ".sluice", string(id)),
+	}, spec, err
+}
+
+// newRunID is short enough to type, and starts with a letter so that no program
+// takes it for a number.
+func newRunID() workflow.RunID {
+	const length = 7
+	for {
+		if id := strings.ToLower(rand.Text())[:length]; id[0] >= 'a' && !strings.ContainsAny(id, "lo") {
+			return workflow.RunID(id)
+		}
+	}
+}
+
+func basicEnvironment() workflow.Environment {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return !slices.Contains([]string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "SLURM_CONF"}, name)
+	})
+}
+
+// makeFolder makes .sluice or, in a directory that is shared with the owner of
+// that, one of this user's own. It returns the run's place in it.
+func makeFolder(record workflow.Run, kind workflow.SiteKind) (string, error) {
+	parent := filepath.Dir(record.Folder)
+	err := home.MakePrivate(parent)
+	if errors.Is(err, home.ErrNotOwn) {
+		parent = fmt.Sprint(parent, "-", os.Getuid())
+		err = home.MakePrivate(parent)
+	}
+	folder := filepath.Join(parent, string(record.ID))
+	if err == nil && kind != workflow.Local {
+		err = wrapper.Prepare(folder)
+	}
+	switch {
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+		return "", cannotSave(err)
+	case err != nil:
+		return "", refuse("there is nowhere to put the run's logs: "+err.Error(), "submit from a directory that you can write to")
+	}
+	return folder, nil
+}
+
+// A Script is what a site would be given.
+type Script struct {
+	Site string
+	Jobs []string
+	Text string
+}
+
+// DryRun makes Submit's checks and sends the scripts, changing nothing.
+func (e *Engine) DryRun(ctx context.Context, request Request, send func(Script) error) error {
+	record, spec, err := e.prepare(ctx, request)
+	if err != nil {
+		return err
+	}
+	for submission := range core.Preview(record, spec) {
+		script := Script{Site: record.Site}
+		for i := range submission.Tasks {
+			script.Jobs = append(script.Jobs, submission.Tasks[i].JobID)
+		}
+		if spec.Site.Kind == workflow.Local {
+			script.Text = wrapper.Plain(&submission.Tasks[0])
+		} else {
+			script.Text = batchSystems[spec.Site.Kind](spec.Context.Env).Script(&submission)
+		}
+		if err := send(script); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package worker
+
+import (
+	"maps"
+	"slices"
+	"syscall"
+	"time"
+
+	"sluice/internal/interface/proctree"
+	"sluice/internal/workflow"
+)
+
+const (
+	patrolPause = 200 * time.Millisecond
+	// patrolShare keeps scanning to 2% of a core on a host with many processes.
+	patrolShare = 50
+)
+
+// patrol enforces memory limits and kills what ended jobs left behind. It sleeps
+// while there are no jobs.
+func (w *worker) patrol() {
+	pause, strays := patrolPause, 0
+	for range w.wake {
+		for jobs := 1; jobs > 0 || strays > 0; {
+			time.Sleep(pause)
+			began := time.Now()
+			jobs, strays = w.inspect()
+			pause = max(patrolPause, patrolShare*time.Since(began))
+		}
+	}
+}
+
+func (w *worker) inspect() (jobs, strays int) {
+	// Scanning first means that every job in the table is known, or over.
+	table := proctree.Scan()
+	w.mu.Lock()
+	running := slices.Collect(maps.Values(w.running))
+	w.mu.Unlock()
+
+	live := map[string]bool{}
+	sessions := map[int]bool{}
+	for _, p := range running {
+		live[p.key], sessions[p.pid] = true, true
+	}
+	adopted := map[int]string{}
+	for _, other := range table {
+		if other.Parent == self && !sessions[other.Session] {
+			adopted[other.PID] = other.Variable(workflow.AttemptVariable)
+		}
+	}
+	for _, p := range running {
+		if limit := workflow.Size(p.task.MemoryBytes); limit > 0 {
+			family := table.Family(func(other proctree.Process) bool { return other.Session == p.pid || adopted[other.PID] == p.key })
+			if family.Exceeds(limit) {
+				p.stop(workflow.Outcome{Cause: workflow.OutOfMemory})
+			}
+		}
+	}
+	left := table.Family(func(other proctree.Process) bool { return adopted[other.PID] != "" && !live[adopted[other.PID]] })
+	left.Signal(syscall.SIGKILL)
+	return len(running), len(left)
+}
+
+// buryOrphans ends the attempts that were running when the last worker died.
+// Their exit status is gone, and they must be dead before they are tried again.
+func (w *worker) buryOrphans() {
+	var orphans []*heldEntry
+	keys, sessions := map[string]bool{}, map[int]bool{}
+	for _, entry := range w.journal.entries() {
+		if entry.Report.Cause == 0 {
+			orphans = append(orphans, entry)
+			keys[keyFromWire(entry.Report.Key).String()] = true
+		}
+	}
+	if orphans == nil {
+		return
+	}
+	for _, p := range proctree.Scan() {
+		sessions[p.PID] = slices.ContainsFunc(orphans, func(e *heldEntry) bool {
+			return int(e.Pid) == p.PID && (p.Started-time.Duration(e.UptimeNanos)).Abs() < time.Second
+		})
+	}
+	proctree.Kill(func(p proctree.Process) bool {
+		return sessions[p.Session] || keys[p.Variable(workflow.AttemptVariable)]
+	})
+	for _, entry := range orphans {
+		w.finish(entry.Report, time.Now(), workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the worker or its machine died"})
+	}
+}

@@ -1,0 +1,210 @@
+// Package worker runs jobs as processes. A worker is a process of its own, which
+// outlives its engine; a Link is the engine's end of their connection.
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/interface/socket"
+	"sluice/internal/workflow"
+)
+
+const (
+	redialPause = 100 * time.Millisecond
+	maxMessage  = 1 << 30
+)
+
+// Paths are the places that a worker and its engine agree on.
+type Paths struct {
+	Dir    string // for the journal and the lock; must last
+	Socket string
+}
+
+type worker struct {
+	host    string
+	devNull *os.File
+	wake    chan struct{} // tells the patrol that a job has started
+
+	mu       sync.Mutex
+	journal  *journal
+	running  map[int]*process // by the pid of their first process
+	stream   pb.Dispatch_AttachClient
+	contexts map[workflow.RunID]workflow.Context
+}
+
+// Run is a worker's life. It returns when it has neither jobs nor an engine, or
+// at once if another worker has the journal. When ctx ends, as the machine shuts
+// down, it stops its jobs and records a node failure for each.
+func Run(ctx context.Context, paths Paths) error {
+	lock := flock.New(filepath.Join(paths.Dir, "worker.lock"))
+	if locked, err := lock.TryLock(); !locked {
+		return err
+	}
+	defer lock.Close()
+	w, err := newWorker(paths.Dir)
+	if err != nil {
+		return err
+	}
+	w.buryOrphans()
+	go w.reap(childSignals())
+	go w.patrol()
+
+	for {
+		failure := w.serve(ctx, paths.Socket)
+		w.mu.Lock()
+		if w.stream != nil {
+			w.stream = nil
+			_ = w.journal.sync() // the engine may not have saved what it was last told
+		}
+		if ctx.Err() != nil {
+			for _, p := range w.running {
+				p.stop(workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the worker was told to shut down"})
+			}
+		}
+		// Results that could not be written stay here until an engine has them.
+		if len(w.running) == 0 {
+			if err := w.journal.close(); err == nil || ctx.Err() != nil || errors.Is(err, fs.ErrNotExist) {
+				return failure
+			}
+		}
+		w.mu.Unlock()
+		time.Sleep(redialPause)
+	}
+}
+
+func newWorker(dir string) (*worker, error) {
+	// Whatever a job's processes do to detach themselves, they end up as ours.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("becoming a subreaper: %w", err)
+	}
+	bootID, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return nil, err
+	}
+	w := &worker{running: map[int]*process{}, wake: make(chan struct{}, 1)}
+	if w.journal, err = openJournal(filepath.Join(dir, "worker.journal"), strings.TrimSpace(string(bootID))); err != nil {
+		return nil, err
+	}
+	if w.host, err = os.Hostname(); err != nil {
+		return nil, err
+	}
+	w.devNull, err = os.Open(os.DevNull)
+	return w, err
+}
+
+// serve obeys one engine for as long as it is there. An error is this worker's
+// own trouble, never the engine's absence.
+func (w *worker) serve(ctx context.Context, path string) error {
+	conn, err := socket.Dial(ctx, path)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	client, err := grpc.NewClient("passthrough:engine",
+		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return conn, nil }),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	stream, err := pb.NewDispatchClient(client).Attach(ctx)
+	if err != nil {
+		return nil
+	}
+	w.greet(stream)
+	for {
+		orders, err := stream.Recv()
+		if err != nil {
+			return nil
+		}
+		if err := w.obey(orders); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *worker) greet(stream pb.Dispatch_AttachClient) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stream, w.contexts = stream, map[workflow.RunID]workflow.Context{}
+	reports := each(w.journal.entries(), func(e *heldEntry) *pb.Report { return e.Report })
+	_ = stream.Send(&pb.Reports{Version: version, Reports: reports}) // Recv reports a broken stream
+}
+
+func (w *worker) obey(orders *pb.Orders) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, c := range orders.Contexts {
+		w.contexts[workflow.RunID(c.Run)] = workflow.Context{Env: each(c.Environment, toString), Umask: c.Umask}
+	}
+	for _, key := range orders.Confirmed {
+		delete(w.journal.held, keyFromWire(key))
+	}
+	if err := w.claim(orders.Start); err != nil {
+		return fmt.Errorf("claiming jobs: %w", err)
+	}
+	for _, task := range orders.Start {
+		w.start(task)
+	}
+	for _, key := range orders.Kill {
+		if held := w.journal.held[keyFromWire(key)]; held != nil && held.Report.Cause == 0 {
+			w.running[int(held.Pid)].stop(workflow.Outcome{Cause: workflow.Cancellation})
+		}
+	}
+	for _, run := range orders.FinishedRuns {
+		delete(w.contexts, workflow.RunID(run))
+	}
+	return nil
+}
+
+// claim puts attempts on disk before they start, with one sync for all. The
+// engine never sends one that is held, since it has been told of each.
+func (w *worker) claim(tasks []*pb.Task) error {
+	if len(tasks) == 0 {
+		return nil
+	}
+	for _, task := range tasks {
+		w.journal.put(&pb.JournalEntry{Report: &pb.Report{Key: task.Key, Host: w.host, StartedUnixNanos: time.Now().UnixNano()}})
+	}
+	err := w.journal.sync()
+	if err != nil {
+		for _, task := range tasks {
+			delete(w.journal.held, keyFromWire(task.Key))
+		}
+	}
+	return err
+}
+
+// finish records an attempt's end and tells the engine. The caller holds mu.
+func (w *worker) finish(started *pb.Report, at time.Time, outcome workflow.Outcome) {
+	report := &pb.Report{
+		Key: started.Key, Host: started.Host, StartedUnixNanos: started.StartedUnixNanos, EndedUnixNanos: at.UnixNano(),
+		Cause: int32(outcome.Cause), Code: outcome.Code, Detail: strings.ToValidUTF8(outcome.Detail, "?"),
+	}
+	w.journal.put(&pb.JournalEntry{Report: report})
+	if !w.tell(report) {
+		_ = w.journal.sync() // Run tries again before it leaves
+	}
+}
+
+// tell sends a report if there is an engine. The caller holds mu.
+func (w *worker) tell(report *pb.Report) bool {
+	return w.stream != nil && w.stream.Send(&pb.Reports{Reports: []*pb.Report{report}}) == nil
+}

@@ -1,0 +1,69 @@
+package wrapper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"sluice/internal/workflow"
+)
+
+func spoolDir(folder string) string { return filepath.Join(folder, "spool") }
+
+func claimsDir(folder string) string { return filepath.Join(folder, "claims") }
+
+// Prepare makes what scripts need in a run's folder.
+func Prepare(folder string) error {
+	return errors.Join(os.MkdirAll(claimsDir(folder), 0o700), os.MkdirAll(spoolDir(folder), 0o700))
+}
+
+// Clean removes all but the logs from a settled run's folder. A script that is
+// somehow still queued then finds nowhere to claim its attempt, and does not run.
+func Clean(folder string) {
+	_ = os.RemoveAll(claimsDir(folder))
+	_ = os.RemoveAll(spoolDir(folder))
+	logs, _ := os.ReadDir(filepath.Join(folder, "logs"))
+	for _, shard := range logs {
+		_ = os.Remove(filepath.Join(folder, "logs", shard.Name())) // only if empty, like the next
+	}
+	_ = os.Remove(filepath.Join(folder, "logs"))
+	_ = os.Remove(folder)
+}
+
+// parseRecord reads a file named CYCLE.JOB.ATTEMPT.KIND, which holds one line:
+//
+//	1 TOKEN ID ELEMENT HOST STARTED [ENDED CODE OOM_KILLS]
+//
+// The 1 is the format's version, ELEMENT is - outside arrays, times are in
+// nanoseconds, and the last three are for the kind "ended".
+func parseRecord(run workflow.RunID, name, line string) (workflow.Report, error) {
+	r := workflow.Report{Key: workflow.AttemptKey{Run: run}, Handle: new(workflow.Handle)}
+	var kind, element string
+	if _, err := fmt.Sscanf(name, "%d.%d.%d.%s", &r.Key.Cycle, &r.Key.Job, &r.Key.Number, &kind); err != nil {
+		return r, err
+	}
+	fields := strings.NewReader(line)
+	if _, err := fmt.Fscanf(fields, "1 %s %s %s %s %d", &r.Handle.Token, &r.Handle.BatchID, &element, &r.Host, &r.StartedAt); err != nil {
+		return r, err
+	}
+	_, notArray := fmt.Sscan(element, &r.Handle.Element)
+	r.Handle.Array = notArray == nil
+	switch kind {
+	case "started":
+		return r, nil
+	case "requeued":
+		r.EndedAt = r.StartedAt
+		r.Outcome = workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the batch system requeued it"}
+		return r, nil
+	case "ended":
+		var code, oomKills int
+		_, err := fmt.Fscan(fields, &r.EndedAt, &code, &oomKills)
+		if r.Outcome = workflow.Exited(code); oomKills > 0 {
+			r.Outcome = workflow.Outcome{Cause: workflow.OutOfMemory}
+		}
+		return r, err
+	}
+	return r, fmt.Errorf("unknown kind of record %q", kind)
+}

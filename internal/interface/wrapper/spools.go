@@ -1,0 +1,175 @@
+package wrapper
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"sluice/internal/workflow"
+)
+
+const (
+	// scanPause is for network file systems, which do not announce other hosts' files.
+	scanPause  = time.Second
+	blindAfter = 10 * time.Second
+)
+
+// Spools reads the records of many runs, each in a goroutine of its own, so that
+// a hung file system holds up only the runs on it.
+type Spools struct {
+	// deliver returns true once the reports are saved, and their files may go.
+	deliver func([]workflow.Report) bool
+
+	mu     sync.Mutex
+	spools map[string]*spool // by directory
+	notify *fsnotify.Watcher // nil until needed, or if the user has none left
+}
+
+type spool struct {
+	run    workflow.Run
+	wake   chan struct{}
+	stop   context.CancelCauseFunc
+	readAt time.Time
+}
+
+var errSettled = errors.New("settled")
+
+// NewSpools returns a reader of no runs.
+func NewSpools(deliver func([]workflow.Report) bool) *Spools {
+	return &Spools{deliver: deliver, spools: map[string]*spool{}}
+}
+
+// Watch delivers a run's records until ctx ends or the run is settled.
+func (s *Spools) Watch(ctx context.Context, run workflow.Run) {
+	ctx, stop := context.WithCancelCause(ctx)
+	sp := &spool{run: run, wake: make(chan struct{}, 1), stop: stop}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.spools[spoolDir(run.Folder)] = sp
+	if s.notify == nil {
+		if s.notify, _ = fsnotify.NewWatcher(); s.notify != nil {
+			go s.relay(s.notify)
+		}
+	}
+	go s.follow(ctx, sp, s.notify)
+}
+
+// Settle stops watching a run, and cleans its folder.
+func (s *Spools) Settle(run workflow.Run) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if sp := s.spools[spoolDir(run.Folder)]; sp != nil {
+		delete(s.spools, spoolDir(run.Folder))
+		sp.stop(errSettled)
+	}
+}
+
+// Close frees what Watch took, once its contexts have ended.
+func (s *Spools) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.notify != nil {
+		_ = s.notify.Close()
+	}
+}
+
+// Blind returns the runs whose records have not been read lately.
+func (s *Spools) Blind() map[workflow.RunID]bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	blind := map[workflow.RunID]bool{}
+	for _, sp := range s.spools {
+		if time.Since(sp.readAt) > blindAfter {
+			blind[sp.run.ID] = true
+		}
+	}
+	return blind
+}
+
+func (s *Spools) relay(notify *fsnotify.Watcher) {
+	for {
+		select {
+		case event, open := <-notify.Events:
+			if !open {
+				return
+			}
+			if event.Has(fsnotify.Create) && !strings.HasPrefix(filepath.Base(event.Name), ".") {
+				s.wake(filepath.Dir(event.Name))
+			}
+		case <-notify.Errors: // the next scan makes up for it
+		}
+	}
+}
+
+func (s *Spools) wake(dir string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if sp := s.spools[dir]; sp != nil {
+		select {
+		case sp.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (s *Spools) follow(ctx context.Context, sp *spool, notify *fsnotify.Watcher) {
+	if notify != nil {
+		_ = notify.Add(spoolDir(sp.run.Folder)) // it only saves time; removing the folder undoes it
+	}
+	for ctx.Err() == nil {
+		if s.scan(&sp.run) == nil {
+			s.mu.Lock()
+			sp.readAt = time.Now()
+			s.mu.Unlock()
+		}
+		select {
+		case <-ctx.Done():
+		case <-sp.wake:
+		case <-time.After(scanPause):
+		}
+	}
+	if errors.Is(context.Cause(ctx), errSettled) {
+		Clean(sp.run.Folder)
+	}
+}
+
+func (s *Spools) scan(run *workflow.Run) error {
+	dir := spoolDir(run.Folder)
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		// Deleted, and so without records, unless the whole file system is away.
+		_, err = os.Stat(run.Dir)
+	}
+	if err != nil {
+		return err
+	}
+	var reports []workflow.Report
+	var files []string
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		line, readErr := os.ReadFile(path)
+		// One that makes no sense proves nothing; the batch system's verdict decides.
+		if report, parseErr := parseRecord(run.ID, entry.Name(), string(line)); readErr != nil {
+			err = readErr
+		} else if parseErr == nil {
+			reports, files = append(reports, report), append(files, path)
+		}
+	}
+	if len(reports) > 0 && !s.deliver(reports) {
+		return context.Canceled
+	}
+	for _, path := range files {
+		_ = os.Remove(path) // else it is delivered again, which is harmless
+	}
+	return err
+}

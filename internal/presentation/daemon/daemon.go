@@ -1,0 +1,119 @@
+// Package daemon is the engine's process: it puts the engine behind its API and
+// decides when to leave.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"time"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/control/engine"
+	"sluice/internal/control/home"
+	"sluice/internal/presentation/rpc"
+)
+
+// Options say how to run.
+type Options struct {
+	Version  string
+	OnDemand bool // leave when idle
+	TakeOver bool
+}
+
+var (
+	errIdle  = errors.New("it was idle")
+	errAgain = errors.New("work arrived as it was leaving")
+)
+
+// Run serves until ctx ends or a client says Stop. Jobs keep running afterwards.
+func Run(ctx context.Context, options Options) error {
+	h, err := home.Locate()
+	if err != nil {
+		return err
+	}
+	lease, err := h.Acquire(options.TakeOver)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	for {
+		switch err := serve(ctx, h, lease, options); {
+		case errors.Is(err, errAgain):
+		case errors.Is(err, home.ErrPurged):
+			const deletionTime = time.Second
+			if time.Sleep(deletionTime); lease.Check() != nil {
+				return errors.New(h.Dir + " was deleted")
+			}
+			slog.Warn("the state folder was deleted; rebuilding it", "folder", h.State)
+		case errors.Is(err, rpc.ErrStopped), errors.Is(err, errIdle):
+			slog.Info("the engine has stopped", "cause", err)
+			return nil
+		default:
+			return err
+		}
+	}
+}
+
+// serve is one life of the engine, and returns what ended it.
+func serve(ctx context.Context, h home.Home, lease *home.Lease, options Options) (err error) {
+	config, err := h.Config()
+	if err != nil {
+		return err
+	}
+	if err := h.Prepare(); err != nil {
+		return err
+	}
+	e, err := engine.Open(h, lease, config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	listener, err := h.Listen()
+	if err != nil {
+		return err
+	}
+
+	life, end := context.WithCancelCause(e.Context())
+	defer end(nil)
+	defer context.AfterFunc(ctx, func() { end(rpc.ErrStopped) })()
+	if life, err = h.WatchState(life); err != nil {
+		slog.Warn("a deleted state folder will go unnoticed until the next start", "error", err)
+	}
+	host, _ := os.Hostname() // the lease has checked it
+	server := rpc.NewServer(life, end, e, &pb.Engine{Version: options.Version, Host: host, Pid: int32(os.Getpid()), StateDirectory: h.State})
+	slog.Info("the engine has started", "version", options.Version, "pid", os.Getpid(), "socket", h.Socket())
+	go func() { end(server.Serve(listener)) }()
+	if options.OnDemand {
+		go leaveWhenIdle(life, end, e, server, config.IdleExit.Value)
+	}
+
+	<-life.Done()
+	cause := context.Cause(life)
+	const patience = 10 * time.Second // for calls under way, and clients that do not read
+	defer time.AfterFunc(patience, server.Stop).Stop()
+	server.GracefulStop()
+	if _, unsettled, _ := e.LiveRuns(ctx); errors.Is(cause, errIdle) && unsettled > 0 {
+		return errAgain
+	}
+	return cause
+}
+
+// leaveWhenIdle ends life after a time without calls or unsettled runs.
+func leaveWhenIdle(life context.Context, end context.CancelCauseFunc, e *engine.Engine, server *rpc.Server, limit time.Duration) {
+	const looks = 4
+	var before int64
+	for quiet := 0; quiet <= looks; quiet++ {
+		select {
+		case <-life.Done():
+			return
+		case <-time.After(limit / looks):
+		}
+		began, open := server.Calls()
+		if _, unsettled, _ := e.LiveRuns(life); unsettled > 0 || open > 0 || began != before {
+			quiet, before = 0, began
+		}
+	}
+	end(errIdle)
+}

@@ -1,0 +1,77 @@
+package rpc
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"unicode"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/control/engine"
+	"sluice/internal/presentation/contained"
+	"sluice/internal/presentation/reader"
+	"sluice/internal/workflow"
+)
+
+const (
+	maxPriority = 1_000_000
+	maxName     = 255
+	maxReplay   = 1_000_000
+)
+
+// readRequest checks a submission and reads its workflow.
+func readRequest(ctx context.Context, in *pb.SubmitRequest) (engine.Request, error) {
+	if cause := mistakeIn(in); cause != "" {
+		return engine.Request{}, invalid(cause)
+	}
+	path := cmp.Or(in.Document.Path, "workflow.xml")
+	bundle := &reader.Bundle{Path: path, Files: map[string][]byte{}, Globs: map[string][]string{}}
+	for _, file := range in.Files {
+		bundle.Files[file.Path] = file.Content
+	}
+	bundle.Files[path] = in.Document.Content
+	for _, glob := range in.Globs {
+		bundle.Globs[glob.Pattern] = glob.Matches
+	}
+	w, err := contained.Read(ctx, bundle, in.Params)
+	if err != nil {
+		return engine.Request{}, err
+	}
+	w.Name, w.MaxJobs = cmp.Or(in.Name, w.Name), cmp.Or(int(in.MaxJobs), w.MaxJobs)
+	if in.Priority != nil {
+		w.Priority = *in.Priority
+	}
+	request := engine.Request{
+		ID: in.RequestId, Workflow: w, File: path, Dir: in.Directory, Site: in.Site, Cores: int(in.Cores), Replay: in.Replay,
+		Context: workflow.Context{Umask: 0o077},
+	}
+	if in.Umask != nil {
+		request.Context.Umask = *in.Umask & 0o777
+	}
+	for _, entry := range in.Environment {
+		request.Context.Env = append(request.Context.Env, string(entry))
+	}
+	return request, nil
+}
+
+func mistakeIn(in *pb.SubmitRequest) string {
+	switch replay := in.GetReplay(); {
+	case in.Document == nil:
+		return "the request has no document"
+	case in.MaxJobs < 0 || in.Cores < 0:
+		return "max_jobs and cores cannot be negative"
+	case in.GetPriority() < -maxPriority || in.GetPriority() > maxPriority:
+		return fmt.Sprintf("the priority must be within ±%d", maxPriority)
+	case math.IsNaN(replay) || replay < 0 || replay > maxReplay:
+		return fmt.Sprintf("the replay scale must be between 0 and %d", maxReplay)
+	case len(in.Name) > maxName || strings.ContainsFunc(in.Name, unicode.IsControl):
+		return fmt.Sprintf("a run's name has at most %d bytes, and no control characters", maxName)
+	case slices.ContainsFunc(in.Environment, func(entry []byte) bool { return bytes.IndexByte(entry, 0) >= 0 }):
+		return "the environment cannot hold a NUL byte"
+	}
+	return ""
+}

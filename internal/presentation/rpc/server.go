@@ -1,0 +1,116 @@
+// Package rpc serves the engine over gRPC.
+package rpc
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/control/engine"
+	"sluice/internal/presentation/reader"
+	"sluice/internal/workflow"
+)
+
+// ErrStopped is the cause of a server's end when a user asked for it. Clients
+// then wait for another engine rather than start one.
+var ErrStopped = errors.New("the engine was stopped")
+
+// A Server is the gRPC server of one engine.
+type Server struct {
+	*grpc.Server
+	life        context.Context
+	began, open atomic.Int64
+}
+
+// NewServer returns a server whose streams end when life does. The Stop call
+// ends life by calling stop.
+func NewServer(life context.Context, stop context.CancelCauseFunc, e *engine.Engine, about *pb.Engine) *Server {
+	s := &Server{life: life}
+	s.Server = grpc.NewServer(grpc.MaxRecvMsgSize(2*reader.MaxBytes), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))
+	pb.RegisterSluiceServer(s.Server, &service{engine: e, about: about, stop: stop})
+	healthy := health.NewServer()
+	healthy.SetServingStatus(pb.Sluice_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	grpc_health_v1.RegisterHealthServer(s.Server, healthy)
+	reflection.Register(s.Server)
+	return s
+}
+
+// Calls returns how many calls have ever begun, and how many are open.
+func (s *Server) Calls() (began, open int64) { return s.began.Load(), s.open.Load() }
+
+func (s *Server) count() (done func()) {
+	s.began.Add(1)
+	s.open.Add(1)
+	return func() { s.open.Add(-1) }
+}
+
+func (s *Server) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	defer s.count()()
+	response, err := handle(ctx, request)
+	return response, toStatus(err)
+}
+
+func (s *Server) stream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	defer s.count()()
+	ctx, cancel := context.WithCancel(stream.Context())
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+	switch err := handle(server, boundStream{stream, ctx}); {
+	case err == nil || s.life.Err() == nil:
+		return toStatus(err)
+	case errors.Is(context.Cause(s.life), ErrStopped):
+		return status.Error(codes.Aborted, ErrStopped.Error())
+	}
+	return status.Error(codes.Unavailable, "the engine is restarting")
+}
+
+type boundStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s boundStream) Context() context.Context { return s.ctx }
+
+func toStatus(err error) error {
+	if _, ok := status.FromError(err); ok {
+		return err
+	}
+	if problems, ok := errors.AsType[workflow.Problems](err); ok {
+		return problemsStatus(problems)
+	}
+	code := codes.Internal
+	switch {
+	case errors.Is(err, engine.ErrNotFound):
+		code = codes.NotFound
+	case errors.Is(err, engine.ErrCannotSave):
+		code = codes.ResourceExhausted
+	case errors.Is(err, engine.ErrClosed):
+		code = codes.Unavailable
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return status.FromContextError(err).Err()
+	}
+	return status.Error(code, valid(err.Error()))
+}
+
+func problemsStatus(problems workflow.Problems) error {
+	details := new(pb.Problems)
+	for _, p := range problems {
+		details.Problems = append(details.Problems, &pb.Problem{File: valid(p.At.File), Line: int32(p.At.Line), Cause: valid(p.Cause), Fix: valid(p.Fix)})
+	}
+	refusal, _ := status.New(codes.InvalidArgument, valid(problems.Error())).WithDetails(details) // its strings are valid
+	return refusal.Err()
+}
+
+func invalid(cause string) error { return workflow.Problems{{Cause: cause}} }
+
+// valid makes text from outside fit for a protobuf string.
+func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

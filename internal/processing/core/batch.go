@@ -1,0 +1,127 @@
+package core
+
+import (
+	"cmp"
+	"time"
+
+	"sluice/internal/workflow"
+)
+
+// batch is the state of a site that a batch system runs. None of it is saved:
+// a restart rebuilds it from the attempts' handles.
+type batch struct {
+	watches map[workflow.AttemptKey]*watch
+	toStop  map[workflow.AttemptKey]bool
+
+	// Submitting, one call at a time.
+	sending     []workflow.AttemptKey
+	window      int // jobs that the batch system seems to allow; 0: no limit met
+	backoff     time.Duration
+	retryAt     workflow.Instant
+	gatherUntil workflow.Instant
+	submitErr   string
+
+	// Polling, one query at a time.
+	polling   bool
+	polledAt  workflow.Instant
+	notBefore workflow.Instant
+	departed  []workflow.Handle
+	pollErr   string
+}
+
+func newBatch() *batch {
+	return &batch{watches: map[workflow.AttemptKey]*watch{}, toStop: map[workflow.AttemptKey]bool{}}
+}
+
+// A watch follows an attempt until the batch system has had its last word on it.
+type watch struct {
+	run *Run
+	key workflow.AttemptKey
+
+	sentAt      workflow.Instant // when the call to submit it returned; zero until then
+	absentSince workflow.Instant
+	stale       bool   // its id is from before a restart, and may be another job's by now
+	accounted   bool   // accounting has answered for it
+	reason      string // the batch system's
+}
+
+func (w *watch) job() *workflow.JobStatus { return &w.run.jobs[w.key.Job] }
+
+func (w *watch) attempt() *workflow.Attempt { return &w.job().Attempts[w.key.Number-1] }
+
+func (w *watch) open() bool { return w.attempt().Outcome.Cause == workflow.NotEnded }
+
+func (w *watch) stopping() bool { return w.open() && w.job().StopAs.Ended() }
+
+func (s *site) watch(r *Run, key workflow.AttemptKey) *watch {
+	if len(s.batch.watches) == 0 {
+		s.batch.notBefore = max(s.batch.notBefore, r.core.now.Add(min(firstPoll, s.config.PollInterval)))
+	}
+	w := &watch{run: r, key: key}
+	s.batch.watches[key] = w
+	r.watched++
+	return w
+}
+
+// rewatch follows an attempt from before a restart. The last engine may just have
+// polled, so this one waits its turn unless a submission's fate is unknown.
+func (s *site) rewatch(r *Run, key workflow.AttemptKey) {
+	b, first := s.batch, len(s.batch.watches) == 0
+	w := s.watch(r, key)
+	w.sentAt, w.stale = min(w.attempt().QueuedAt, r.core.now), true
+	if first {
+		b.notBefore = r.core.now.Add(s.config.PollInterval)
+	}
+	if w.attempt().Handle.BatchID == "" {
+		b.notBefore = min(b.notBefore, w.sentAt.Add(listingLag))
+	}
+	if w.stopping() {
+		b.toStop[key] = true
+	}
+}
+
+func (s *site) unwatch(key workflow.AttemptKey) {
+	if s.batch == nil {
+		return
+	}
+	if w := s.batch.watches[key]; w != nil {
+		delete(s.batch.watches, key)
+		w.run.watched--
+		w.run.touchRecord()
+	}
+}
+
+// claimed points a watch at the batch job that really runs its attempt.
+func (s *site) claimed(key workflow.AttemptKey, handle *workflow.Handle) {
+	w := s.batch.watches[key]
+	w.sentAt = cmp.Or(w.sentAt, w.run.core.now)
+	w.bind(*handle)
+}
+
+func (w *watch) bind(handle workflow.Handle) {
+	if a := w.attempt(); *a.Handle != handle {
+		a.Handle, w.absentSince = &handle, 0
+		w.run.touch(w.key.Job)
+		if w.stopping() {
+			w.run.site.batch.toStop[w.key] = true
+		}
+	}
+}
+
+// recorded takes a wrapper's exit record. A command that ended by itself is over
+// at once, subject to the batch system's verdict. One that was killed waits for
+// that verdict, as the right retry depends on the cause.
+func (r *Run) recorded(j workflow.JobIndex, report workflow.Report) {
+	w := r.site.batch.watches[report.Key]
+	a, outcome := w.attempt(), report.Outcome
+	switch {
+	case !outcome.Terminated():
+		a.Provisional = outcome.Cause == workflow.Success || outcome.Cause == workflow.ExitCode
+	case w.stopping():
+		outcome = workflow.Outcome{Cause: workflow.Cancellation}
+	default:
+		a.KilledWith, a.EndedAt = uint8(outcome.Code), report.EndedAt
+		return
+	}
+	r.finish(j, min(report.EndedAt, r.core.now), outcome)
+}

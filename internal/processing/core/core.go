@@ -1,0 +1,193 @@
+// Package core makes every scheduling decision. It does no I/O, starts no
+// goroutine and reads no clock, so the same code serves live runs and tests.
+//
+// A driver repeats these steps:
+//
+//  1. Tick, with the time.
+//  2. Any number of events: Add, Cancel, Observe, WorkerAttached, WorkerDetached,
+//     Submitted, Listed and Stopped.
+//  3. Decide, which returns the Actions to take.
+//  4. Save the Changes in one transaction and call Saved, or SaveFailed.
+//
+// Step 4 may be put off, but it must come before any Submission is sent, before
+// a Report's source is told to forget it, and before a user is answered. What
+// goes to a worker need not wait for it: the worker claims each attempt on disk,
+// and Observe adopts an attempt that a crash made the core forget.
+package core
+
+import (
+	"slices"
+	"time"
+
+	"sluice/internal/workflow"
+)
+
+// Options are a Core's settings.
+type Options struct {
+	// AgeingPeriod is how long a run waits to gain one step of priority.
+	AgeingPeriod time.Duration
+}
+
+// A Core schedules all of one engine's unsettled runs.
+type Core struct {
+	options  Options
+	now      workflow.Instant
+	runs     map[workflow.RunID]*Run
+	sites    []*site
+	local    *site
+	unsaved  []*Run
+	saveErr  string
+	draining bool
+	turns    uint64 // counts the times that any run was served
+	actions  Actions
+}
+
+// Actions are what the driver must do.
+type Actions struct {
+	Start  []workflow.Task       // on the local worker
+	Kill   []workflow.AttemptKey // likewise
+	Submit []workflow.Submission // answer each with Submitted
+	Poll   []Poll                // answer each with Listed
+	Stop   []Stop                // answer each with Stopped, if it worked
+}
+
+// New returns a Core with no runs.
+func New(options Options) *Core {
+	c := &Core{options: options, runs: map[workflow.RunID]*Run{}}
+	c.local = &site{config: workflow.Site{Key: workflow.SiteKey{Name: "local"}, Kind: workflow.Local}}
+	c.sites = []*site{c.local}
+	return c
+}
+
+// Tick sets the time of the events that follow. Time never runs backwards here.
+func (c *Core) Tick(now workflow.Instant) { c.now = max(c.now, now) }
+
+// Add takes on a run that is already saved, be it new or from before a restart.
+// Add runs oldest first: a site follows its newest run's settings.
+func (c *Core) Add(r *Run) {
+	s := c.site(r.spec.Site.Key)
+	if s == nil {
+		s = &site{batch: newBatch()}
+		c.sites = append(c.sites, s)
+	}
+	s.config, s.context = r.spec.Site, r.spec.Context
+	s.runs = append(s.runs, r)
+	r.core, r.site, r.waitingSince = c, s, c.now
+	c.runs[r.record.ID] = r
+	r.resume()
+}
+
+func (c *Core) site(key workflow.SiteKey) *site {
+	if i := slices.IndexFunc(c.sites, func(s *site) bool { return s.config.Key == key }); i >= 0 {
+		return c.sites[i]
+	}
+	return nil
+}
+
+// Run returns an unsettled run, or nil.
+func (c *Core) Run(id workflow.RunID) *Run { return c.runs[id] }
+
+// Counts returns how many runs have not ended, and how many are not settled.
+func (c *Core) Counts() (running, unsettled int) {
+	for _, r := range c.runs {
+		if r.record.State == workflow.RunRunning {
+			running++
+		}
+	}
+	return running, len(c.runs)
+}
+
+// Site returns a site's kind, and the environment of the last run added to it.
+func (c *Core) Site(key workflow.SiteKey) (workflow.SiteKind, workflow.Environment) {
+	s := c.site(key)
+	return s.config.Kind, s.context.Env
+}
+
+// NeedsWorker reports whether any run is on the local site.
+func (c *Core) NeedsWorker() bool { return len(c.local.runs) > 0 }
+
+// Drain stops anything more from starting, before the driver exits.
+func (c *Core) Drain() { c.draining = true }
+
+// Decide acts on the events and the time since it was last called.
+func (c *Core) Decide() Actions {
+	for _, s := range c.sites {
+		for _, r := range s.runs {
+			r.endDelays()
+		}
+		if s.batch != nil {
+			c.stopBatchJobs(s)
+			c.poll(s)
+		}
+		switch {
+		case c.saveErr != "" || c.draining:
+		case s.batch != nil:
+			c.submit(s)
+		case s.attached:
+			c.startLocal(s)
+		}
+	}
+	for _, r := range c.unsaved {
+		r.conclude()
+	}
+	actions := c.actions
+	c.actions = Actions{}
+	return actions
+}
+
+// Deadline is when Decide next has work without an event; zero means never.
+func (c *Core) Deadline() workflow.Instant {
+	var next workflow.Instant
+	consider := func(at workflow.Instant) {
+		if at > c.now && (next == 0 || at < next) {
+			next = at
+		}
+	}
+	for _, s := range c.sites {
+		for _, r := range s.runs {
+			if r.delayed.len() > 0 {
+				consider(r.delayed.top().until)
+			}
+		}
+		if s.batch != nil && len(s.runs) > 0 {
+			consider(s.pollDue())
+			consider(s.submitDue())
+		}
+	}
+	return next
+}
+
+// Unsaved reports whether there are Changes.
+func (c *Core) Unsaved() bool { return len(c.unsaved) > 0 }
+
+// Urgent reports whether the Changes end a run, which someone is likely waiting for.
+func (c *Core) Urgent() bool {
+	return slices.ContainsFunc(c.unsaved, func(r *Run) bool { return r.record.State != workflow.RunRunning })
+}
+
+// Changes returns what has not been saved. It is valid until the next event.
+func (c *Core) Changes() []workflow.Changes {
+	changes := make([]workflow.Changes, len(c.unsaved))
+	for i, r := range c.unsaved {
+		changes[i] = r.changes()
+	}
+	return changes
+}
+
+// Saved says that the Changes are on disk. It returns the runs that are now
+// settled; the Core lets go of them, and they can still be read.
+func (c *Core) Saved() (settled []*Run) {
+	for _, r := range c.unsaved {
+		r.dirty, r.listed = r.dirty[:0], false
+		if r.record.Settled {
+			delete(c.runs, r.record.ID)
+			r.site.runs = slices.DeleteFunc(r.site.runs, func(other *Run) bool { return other == r })
+			settled = append(settled, r)
+		}
+	}
+	c.unsaved, c.saveErr = nil, ""
+	return settled
+}
+
+// SaveFailed says that the Changes could not be saved. Nothing new starts until they are.
+func (c *Core) SaveFailed(err error) { c.saveErr = err.Error() }

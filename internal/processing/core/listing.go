@@ -1,0 +1,221 @@
+package core
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"sluice/internal/workflow"
+)
+
+const (
+	// listingLag is how long after a submission its absence means nothing.
+	listingLag = 2 * time.Second
+	// firstPoll comes early, so that the user soon learns why a job is queued.
+	firstPoll = 5 * time.Second
+	// lostAfter outlasts a shared file system's delay in showing an exit record.
+	lostAfter = 5 * time.Minute
+)
+
+// A Poll is a site's one status query for an interval.
+type Poll struct {
+	Site workflow.SiteKey
+	// Departed, if set, asks accounting about these jobs in place of a listing.
+	Departed []workflow.Handle
+	// Since is no later than the submission of any of them.
+	Since workflow.Instant
+
+	at workflow.Instant
+}
+
+// A Listing is the reply to a Poll.
+type Listing struct {
+	Poll    Poll
+	Entries []workflow.Entry
+	Err     error
+	// Blind holds the runs whose exit records cannot be read just now.
+	Blind map[workflow.RunID]bool
+}
+
+// pollDue is the time of the site's next query; zero if none is needed.
+func (s *site) pollDue() workflow.Instant {
+	b := s.batch
+	if b.polling || len(b.watches) == 0 {
+		return 0
+	}
+	return max(b.notBefore, b.polledAt.Add(s.config.PollInterval))
+}
+
+func (c *Core) poll(s *site) {
+	if due := s.pollDue(); due == 0 || c.now < due {
+		return
+	}
+	b := s.batch
+	poll := Poll{Site: s.config.Key, Departed: b.departed, Since: c.now, at: c.now}
+	for _, w := range b.watches {
+		poll.Since = min(poll.Since, w.attempt().QueuedAt)
+	}
+	b.polling, b.departed = true, nil
+	c.actions.Poll = append(c.actions.Poll, poll)
+}
+
+// Listed takes the reply to a Poll. One that failed changes no job.
+func (c *Core) Listed(listing Listing) {
+	s := c.site(listing.Poll.Site)
+	b := s.batch
+	b.polling, b.polledAt, b.pollErr = false, c.now, ""
+	if listing.Err != nil {
+		b.pollErr = listing.Err.Error()
+		return
+	}
+	if b.window > 0 {
+		b.window += max(1, b.window/4) // the user's other jobs may have made room
+		if b.window > 1<<30 {
+			b.window = 0
+		}
+	}
+	index := indexEntries(listing.Entries)
+	for _, key := range slices.SortedFunc(maps.Keys(b.watches), workflow.AttemptKey.Compare) {
+		w := b.watches[key]
+		if w.sentAt == 0 {
+			continue
+		}
+		entry, found := index.find(*w.attempt().Handle)
+		switch {
+		case listing.Poll.Departed != nil:
+			// Accounting lags, so only an end counts.
+			if found && w.absentSince != 0 && entry.Verdict.Cause != workflow.NotEnded {
+				w.accounted = true
+				w.judged(entry.Verdict)
+			}
+		case found:
+			w.listed(entry)
+		case listing.Poll.at >= w.sentAt.Add(listingLag):
+			w.absent(listing)
+		}
+	}
+}
+
+func (w *watch) listed(entry workflow.Entry) {
+	handle := *w.attempt().Handle
+	handle.BatchID = entry.Handle.BatchID
+	w.bind(handle)
+	w.absentSince, w.reason = 0, entry.Reason
+	w.stale = w.stale && entry.Handle.Token == ""
+	switch {
+	case entry.Verdict.Cause != workflow.NotEnded:
+		w.judged(entry.Verdict)
+	case w.stopping():
+		w.run.site.batch.toStop[w.key] = true
+	case entry.Started && w.open() && w.job().State == workflow.Queued:
+		w.run.setState(w.key.Job, workflow.Running)
+	}
+}
+
+// judged takes the batch system's verdict. That can prove a failure, but only
+// the claimant's exit record proves success.
+func (w *watch) judged(verdict workflow.Outcome) {
+	r, j := w.run, w.key.Job
+	switch {
+	case !w.open():
+		w.review(verdict)
+	case w.stopping():
+		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
+	case verdict.Cause != workflow.Success:
+		r.finish(j, r.core.now, verdict)
+	case w.attempt().KilledWith != 0:
+		w.finishKilled()
+	default:
+		w.reason = "it has ended, and its exit record has not appeared yet"
+	}
+}
+
+// review confirms or corrects the outcome that an exit record gave.
+func (w *watch) review(verdict workflow.Outcome) {
+	r, j, a := w.run, w.key.Job, w.attempt()
+	a.Provisional = false
+	r.site.unwatch(w.key)
+	r.touch(j)
+	// Cancelling a run cancels whole arrays, with any element that was just leaving.
+	if verdict.Cause == workflow.Success || verdict.Cause == workflow.Cancellation && r.record.Cancelled {
+		return
+	}
+	if a.Outcome.Cause == workflow.Success {
+		verdict.Detail = "the batch system said so after the command had exited with 0"
+	} else if verdict.Cause != workflow.OutOfMemory && verdict.Cause != workflow.Timeout {
+		return
+	}
+	a.Outcome = verdict
+	if w.job().State == workflow.Succeeded && w.key == r.lastKey(j) {
+		r.end(j, workflow.Failed)
+	}
+}
+
+// absent deals with an attempt that a successful listing does not show.
+func (w *watch) absent(listing Listing) {
+	r, j, handle := w.run, w.key.Job, w.attempt().Handle
+	w.absentSince = cmp.Or(w.absentSince, r.core.now)
+	overdue := listing.Poll.at.Sub(w.absentSince) >= lostAfter
+	ask := r.site.config.Offer.Accounting && !w.accounted && !overdue
+	switch {
+	case handle.BatchID == "":
+		if !listing.Blind[w.key.Run] || w.stopping() {
+			r.withdraw(j)
+		}
+	case w.stopping():
+		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
+	case ask:
+		r.site.batch.departed = append(r.site.batch.departed, *handle)
+	case !w.open():
+		w.review(workflow.Outcome{Cause: workflow.Success})
+	case w.attempt().KilledWith != 0:
+		w.finishKilled()
+	case overdue && !listing.Blind[w.key.Run]:
+		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Lost, Detail: "it left the batch system without an exit record"})
+	}
+}
+
+// finishKilled ends a killed attempt for which the batch system gives no cause.
+func (w *watch) finishKilled() {
+	const startUp = 10 * time.Second // the batch system's clock starts before the wrapper's
+	a := w.attempt()
+	outcome := workflow.Exited(int(a.KilledWith))
+	if a.Walltime > 0 && a.EndedAt.Sub(a.StartedAt) >= max(a.Walltime, time.Minute)-startUp {
+		outcome = workflow.Outcome{Cause: workflow.Timeout}
+	}
+	w.run.finish(w.key.Job, w.run.core.now, outcome)
+}
+
+type entryIndex struct {
+	byToken map[workflow.Handle][]workflow.Entry // by token and element
+	renamed map[workflow.Handle]bool             // by id and element
+}
+
+func indexEntries(entries []workflow.Entry) entryIndex {
+	index := entryIndex{map[workflow.Handle][]workflow.Entry{}, map[workflow.Handle]bool{}}
+	for _, e := range entries {
+		if h := e.Handle; h.Token != "" {
+			key := workflow.Handle{Token: h.Token, Element: h.Element}
+			index.byToken[key] = append(index.byToken[key], e)
+		} else if e.Verdict.Cause == workflow.NotEnded {
+			index.renamed[workflow.Handle{BatchID: h.BatchID, Element: h.Element}] = true
+		}
+	}
+	return index
+}
+
+// find matches by token, since ids are reused. A job with the right id and
+// another name may have been renamed: it counts as alive but gives no verdict.
+func (index entryIndex) find(h workflow.Handle) (workflow.Entry, bool) {
+	// A submit command that repeats its own request can leave two with one token.
+	copies := index.byToken[workflow.Handle{Token: h.Token, Element: h.Element}]
+	if i := slices.IndexFunc(copies, func(e workflow.Entry) bool { return e.Handle.BatchID == h.BatchID }); i >= 0 {
+		return copies[i], true
+	}
+	if len(copies) > 0 && h.BatchID == "" {
+		return copies[0], true
+	}
+	renamed := workflow.Handle{BatchID: h.BatchID, Element: h.Element}
+	return workflow.Entry{Handle: renamed}, index.renamed[renamed]
+}

@@ -1,0 +1,191 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"sluice/internal/processing/launch"
+	"sluice/internal/workflow"
+)
+
+const (
+	// Slurm's defaults allow 1,001 elements and a script of 4 MiB. Quoting may
+	// make the text four times as long.
+	defaultMaxArray = 1000
+	maxScriptText   = 768 << 10
+
+	// gatherTime lets jobs that become ready one by one go as an array.
+	gatherTime = time.Second
+
+	minBackoff = time.Second
+	maxBackoff = time.Minute
+)
+
+// submitDue is the earliest time for the next submission. Gathering costs nothing
+// while the site has jobs of ours that it has not started.
+func (s *site) submitDue() workflow.Instant {
+	if s.queued > 0 {
+		return max(s.batch.retryAt, s.batch.gatherUntil)
+	}
+	return s.batch.retryAt
+}
+
+// submit sends the best ready job, with those of its shape that may go now.
+func (c *Core) submit(s *site) {
+	b := s.batch
+	limit := min(s.room(), room(b.window, s.used.jobs))
+	if b.sending != nil || limit <= 0 || c.now < s.submitDue() {
+		return
+	}
+	first := s.next(func(*Run) bool { return true })
+	r := first.run
+	if r == nil {
+		return
+	}
+	floor := int64(math.MinInt64)
+	if rival := s.next(func(other *Run) bool { return other != r }); rival.run != nil {
+		floor = rival.priority - r.age()
+	}
+	jobs := r.takeArray(min(limit, r.room()), floor)
+	r.served()
+
+	// The clock keeps tokens apart across restarts, and the turn within one instant.
+	token := workflow.Token(fmt.Sprint(r.record.ID, "-", strconv.FormatInt(int64(c.now)/1e6, 36), "-", strconv.FormatUint(c.turns, 36)))
+	submission := r.submission(token, jobs)
+	for i, j := range jobs {
+		r.begin(j, &workflow.Handle{Token: token, Array: len(jobs) > 1, Element: i})
+		b.sending = append(b.sending, r.lastKey(j))
+	}
+	c.actions.Submit = append(c.actions.Submit, submission)
+
+	b.gatherUntil = 0
+	if len(jobs) == limit || s.next(func(*Run) bool { return true }).run == nil {
+		b.gatherUntil = c.now.Add(gatherTime)
+	}
+}
+
+// takeArray removes the best ready job from the queue, with others of its shape
+// whose priority is not below floor. Jobs of other shapes that come between keep
+// their places under every limit.
+func (r *Run) takeArray(limit int, floor int64) (jobs []workflow.JobIndex) {
+	var seen []workflow.JobIndex
+	inArray := map[workflow.JobIndex]bool{}
+	most, text := cmp.Or(r.spec.Site.Offer.MaxArray, defaultMaxArray), 0
+	for len(seen) < min(limit, 2*defaultMaxArray) && len(jobs) < min(most, defaultMaxArray) && text < maxScriptText {
+		j, ok := r.ready.best()
+		if !ok || len(jobs) > 0 && int64(r.ranks[j].Priority) < floor {
+			break
+		}
+		r.ready.take()
+		if _, twice := inArray[j]; twice {
+			continue
+		}
+		r.ready.occupy(j, +1)
+		seen = append(seen, j)
+		if inArray[j] = len(jobs) == 0 || r.sameShape(jobs[0], j); inArray[j] {
+			jobs = append(jobs, j)
+			text += r.textSize(j)
+		} else {
+			floor = max(floor, int64(r.ranks[j].Priority))
+		}
+	}
+	for _, j := range seen {
+		r.ready.occupy(j, -1)
+		if !inArray[j] {
+			r.ready.push(j)
+		}
+	}
+	return jobs
+}
+
+func (r *Run) sameShape(a, b workflow.JobIndex) bool {
+	x, y := r.w.TemplateOf(a), r.w.TemplateOf(b)
+	return r.nextResources(a) == r.nextResources(b) && x.Queue == y.Queue && x.Account == y.Account && slices.Equal(x.Options, y.Options)
+}
+
+// textSize is about how much a job adds to a script.
+func (r *Run) textSize(j workflow.JobIndex) int {
+	const fixed = 300
+	size := fixed + len(r.w.CommandOf(j)) + 2*len(r.record.Dir)
+	for _, v := range r.w.VarsOf(j) {
+		size += len(v.Name) + len(v.Value)
+	}
+	return size
+}
+
+// submission describes the next attempts of jobs that have one shape.
+func (r *Run) submission(token workflow.Token, jobs []workflow.JobIndex) workflow.Submission {
+	t, site := r.w.TemplateOf(jobs[0]), &r.spec.Site
+	submission := workflow.Submission{
+		Token:     token,
+		Site:      site.Key,
+		Label:     workflow.Harmless(r.w.Jobs[jobs[0]].ID),
+		Folder:    r.record.Folder,
+		Dir:       r.record.Dir,
+		Context:   r.spec.Context,
+		Resources: r.nextResources(jobs[0]),
+		Queue:     cmp.Or(t.Queue, site.Queue),
+		Account:   cmp.Or(t.Account, site.Account),
+	}
+	if len(jobs) > 1 {
+		submission.Label = workflow.Harmless(r.record.Name)
+	}
+	for _, option := range slices.Concat(site.Options, t.Options) {
+		if option.System == site.Kind {
+			submission.Options = append(submission.Options, option)
+		}
+	}
+	for _, j := range jobs {
+		key := r.key(j, len(r.jobs[j].Attempts)+1)
+		submission.Tasks = append(submission.Tasks, launch.Task(&r.record, r.spec, key, submission.Resources))
+	}
+	return submission
+}
+
+// Submitted takes the reply to a site's Submission.
+func (c *Core) Submitted(key workflow.SiteKey, receipt workflow.Receipt) {
+	s := c.site(key)
+	b := s.batch
+	sent := b.sending
+	b.sending = nil
+	for _, key := range sent {
+		// A claim can overtake the reply, and then it knows better.
+		if w := b.watches[key]; w != nil && w.sentAt == 0 {
+			w.sentAt = c.now
+			w.answered(receipt)
+		}
+	}
+	if receipt.Answer == workflow.Accepted || receipt.Answer == workflow.Rejected {
+		b.backoff, b.submitErr = 0, ""
+		return
+	}
+	b.submitErr = receipt.Message
+	b.backoff = min(max(2*b.backoff, minBackoff), maxBackoff)
+	if receipt.Answer == workflow.Full {
+		// Each element counts against a submit limit, so half as many may fit.
+		b.window = max(1, s.used.jobs+len(sent)/2)
+		if len(sent) > 1 {
+			b.backoff = minBackoff
+		}
+	}
+	b.retryAt = c.now.Add(b.backoff)
+}
+
+func (w *watch) answered(receipt workflow.Receipt) {
+	switch receipt.Answer {
+	case workflow.Accepted:
+		handle := *w.attempt().Handle
+		handle.BatchID = receipt.BatchID
+		w.bind(handle)
+	case workflow.Rejected:
+		w.run.finish(w.key.Job, w.sentAt, workflow.Outcome{Cause: workflow.Rejection, Detail: receipt.Message})
+	case workflow.Deferred, workflow.Full:
+		w.run.withdraw(w.key.Job)
+	case workflow.Unknown:
+		w.reason = receipt.Message
+	}
+}

@@ -1,0 +1,96 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"sluice/internal/processing/graph"
+	"sluice/internal/workflow"
+)
+
+// A Summary is a run at one instant.
+type Summary struct {
+	workflow.Run
+	TimeLeft *time.Duration
+	Trouble  string
+}
+
+// A JobView is a job at one instant. It shares nothing that will change.
+type JobView struct {
+	Index    workflow.JobIndex
+	ID       string
+	State    workflow.JobState
+	Reason   string
+	Attempts []AttemptView
+	Rank     graph.Rank
+}
+
+// An AttemptView is an attempt with what follows from its job.
+type AttemptView struct {
+	workflow.Attempt
+	Number    int32
+	Resources workflow.Resources
+	LogPath   string
+}
+
+// Spec never changes, so it may be read outside the driver's loop.
+func (r *Run) Spec() *workflow.Spec { return r.spec }
+
+// Record is what is saved about the run as a whole.
+func (r *Run) Record() workflow.Run { return r.record }
+
+// Summary describes the run.
+func (r *Run) Summary() Summary {
+	summary := Summary{Run: r.record, Trouble: r.Trouble()}
+	if left, ok := r.timeLeft(); ok {
+		summary.TimeLeft = &left
+	}
+	return summary
+}
+
+// State returns a job's state.
+func (r *Run) State(j workflow.JobIndex) workflow.JobState { return r.jobs[j].State }
+
+// Job describes a job.
+func (r *Run) Job(j workflow.JobIndex) JobView {
+	job := &r.jobs[j]
+	view := JobView{Index: j, ID: r.w.Jobs[j].ID, State: job.State, Reason: r.why(j), Rank: r.ranks[j]}
+	for i := range job.Attempts {
+		a := &job.Attempts[i]
+		view.Attempts = append(view.Attempts, AttemptView{*a, int32(i + 1), r.resourcesOf(j, a), r.record.LogPath(view.ID, r.key(j, i+1))})
+	}
+	return view
+}
+
+// Preview yields what a new run would hand to its site if every job succeeded and
+// no limit applied, wave by wave. On the local site each holds one task.
+func Preview(record workflow.Run, spec *workflow.Spec) func(yield func(workflow.Submission) bool) {
+	return func(yield func(workflow.Submission) bool) {
+		w := *spec.Workflow
+		w.Groups = make([]workflow.Group, len(w.Groups))
+		unlimited := *spec
+		unlimited.Workflow = &w
+		r := NewRun(record, &unlimited, nil)
+		for wave := r.takeWave(); len(wave) > 0; wave = r.takeWave() {
+			for _, jobs := range wave {
+				if !yield(r.submission(workflow.Token(record.ID), jobs)) {
+					return
+				}
+			}
+			for _, j := range slices.Concat(wave...) {
+				r.satisfy(workflow.JobNode(j), func(child workflow.JobIndex) { r.jobs[child].State = r.enqueue(child) })
+			}
+		}
+	}
+}
+
+func (r *Run) takeWave() (wave [][]workflow.JobIndex) {
+	limit := defaultMaxArray
+	if r.spec.Site.Kind == workflow.Local {
+		limit = 1
+	}
+	for jobs := r.takeArray(limit, -1<<63); len(jobs) > 0; jobs = r.takeArray(limit, -1<<63) {
+		wave = append(wave, jobs)
+	}
+	return wave
+}

@@ -1,0 +1,265 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/workflow"
+)
+
+// A Reason is why a number of jobs are as they are, in the words for the first.
+type Reason struct {
+	Job   string
+	State workflow.JobState
+	Count int
+	Text  string
+}
+
+// Reasons explains every job that has not succeeded, failures first.
+func (r *Run) Reasons() []Reason {
+	var reasons []Reason
+	places := map[reasonKind]int{}
+	for j, job := range r.eachJob {
+		if job.State == workflow.Succeeded {
+			continue
+		}
+		kind := r.reasonKind(j)
+		if place, seen := places[kind]; seen {
+			reasons[place].Count++
+			continue
+		}
+		places[kind] = len(reasons)
+		reasons = append(reasons, r.Reason(j))
+	}
+	order := []workflow.JobState{workflow.Failed, workflow.Cancelled, workflow.Running, workflow.Queued, workflow.Ready, workflow.Waiting, workflow.Skipped}
+	slices.SortStableFunc(reasons, func(a, b Reason) int { return slices.Index(order, a.State) - slices.Index(order, b.State) })
+	return reasons
+}
+
+// Reason explains one job, whatever its state.
+func (r *Run) Reason(j workflow.JobIndex) Reason {
+	job := &r.jobs[j]
+	text := r.why(j)
+	switch {
+	case text != "":
+	case job.State == workflow.Succeeded:
+		text = "has succeeded"
+	default:
+		text = "is running on " + cmp.Or(job.Last().Host, "a node")
+	}
+	return Reason{Job: r.w.Jobs[j].ID, State: job.State, Count: 1, Text: text}
+}
+
+// A reasonKind is equal for jobs whose reasons differ only in names and figures.
+type reasonKind struct {
+	state       workflow.JobState
+	cause       workflow.Cause
+	code        int32
+	inFullGroup bool
+	lacks       shortage
+	batchReason string
+}
+
+func (r *Run) reasonKind(j workflow.JobIndex) reasonKind {
+	job := &r.jobs[j]
+	kind := reasonKind{state: job.State}
+	if last := job.Last(); last != nil && job.State != workflow.Ready {
+		kind.cause, kind.code = last.Outcome.Cause, last.Outcome.Code
+	}
+	switch {
+	case job.State == workflow.Ready:
+		if kind.inFullGroup = r.ready.fullGroup(j) != workflow.NoGroup; !kind.inFullGroup && r.site.batch == nil {
+			kind.lacks = r.lacks(j)
+		}
+	case job.State.Active() && r.site.batch != nil:
+		kind.batchReason = r.site.batch.watches[r.lastKey(j)].reason
+	}
+	return kind
+}
+
+func (r *Run) why(j workflow.JobIndex) string {
+	job := &r.jobs[j]
+	switch job.State {
+	case workflow.Waiting:
+		return r.whyWaiting(j)
+	case workflow.Ready:
+		return r.whyReady(j)
+	case workflow.Queued, workflow.Running:
+		return r.whyActive(j)
+	case workflow.Failed:
+		return r.whyFailed(j)
+	case workflow.Cancelled:
+		if last := job.Last(); last != nil && !job.StopAs.Ended() && last.Outcome.Cause == workflow.Cancellation {
+			return "was cancelled from outside Sluice"
+		}
+		return "was cancelled on request"
+	case workflow.Skipped:
+		return r.whySkipped(j)
+	case workflow.Succeeded:
+	}
+	return ""
+}
+
+func (r *Run) whySkipped(j workflow.JobIndex) string {
+	blame := r.jobs[j].Blame
+	what := "was cancelled"
+	if r.jobs[blame].State == workflow.Failed {
+		what = "failed"
+	}
+	return fmt.Sprintf("depends on %s, which %s", r.w.Jobs[blame].ID, what)
+}
+
+func (r *Run) whyFailed(j workflow.JobIndex) string {
+	job := &r.jobs[j]
+	text := r.describeEnd(j)
+	if siteFault(job.Last().Outcome) && r.w.TemplateOf(j).Retry.NotRestartable {
+		return text + ", and the job is not restartable"
+	}
+	if n := len(job.Attempts); n > 1 {
+		text += fmt.Sprintf(", in the last of %d attempts", n)
+	}
+	return text
+}
+
+// describeEnd gives the latest attempt's outcome, with the limit that it met.
+func (r *Run) describeEnd(j workflow.JobIndex) string {
+	a := r.jobs[j].Last()
+	switch {
+	case a.Outcome.Cause == workflow.OutOfMemory && a.Memory > 0:
+		return fmt.Sprintf("%s (memory %s)", a.Outcome, a.Memory)
+	case a.Outcome.Cause == workflow.Timeout && a.Walltime > 0:
+		return fmt.Sprintf("%s (walltime %s)", a.Outcome, workflow.FormatDuration(a.Walltime))
+	}
+	return a.Outcome.String()
+}
+
+func (r *Run) whyWaiting(j workflow.JobIndex) string {
+	if r.unmet[j] == 0 {
+		return fmt.Sprintf("waits %s more before attempt %d, after %s",
+			r.until(r.retryAt(j)), len(r.jobs[j].Attempts)+1, r.describeEnd(j))
+	}
+	const most = 3
+	var parents []string
+	for _, n := range r.w.Jobs[j].After {
+		if len(parents) == most {
+			break
+		}
+		if parent := r.describeUnmet(n); parent != "" {
+			parents = append(parents, parent)
+		}
+	}
+	text := "waits for " + strings.Join(parents, ", ")
+	if more := int(r.unmet[j]) - len(parents); more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return text
+}
+
+func (r *Run) until(at workflow.Instant) string {
+	return workflow.FormatDuration((max(0, at.Sub(r.core.now)) + time.Second - 1).Truncate(time.Second))
+}
+
+// describeUnmet names a node that has not succeeded, or returns "".
+func (r *Run) describeUnmet(n workflow.Node) string {
+	if !n.IsJoin() {
+		if state := r.jobs[n.Job()].State; state != workflow.Succeeded {
+			return fmt.Sprintf("%s (%s)", r.w.Jobs[n.Job()].ID, state)
+		}
+		return ""
+	}
+	left, join, first := r.unmet[r.graph.Slot(n)], &r.w.Joins[n.Join()], &r.pending[n.Join()]
+	if left == 0 {
+		return ""
+	}
+	for r.jobs[join.Members[*first]].State == workflow.Succeeded {
+		*first++
+	}
+	member := r.describeUnmet(workflow.JobNode(join.Members[*first]))
+	if left == 1 {
+		return member
+	}
+	return fmt.Sprintf("%d of the %d jobs of %s, such as %s", left, len(join.Members), join.Name, member)
+}
+
+func (r *Run) whyReady(j workflow.JobIndex) string {
+	s := r.site
+	if g := r.ready.fullGroup(j); g != workflow.NoGroup {
+		return fmt.Sprintf("waits for the limit of group %s (max-jobs %d)", r.w.Groups[g].Name, r.w.Groups[g].MaxJobs)
+	}
+	switch {
+	case r.room() <= 0:
+		return fmt.Sprintf("waits for the run's limit (max-jobs %d)", r.w.MaxJobs)
+	case s.room() <= 0:
+		return fmt.Sprintf("waits for the limit of site %s (max_jobs %d)", s.config.Key.Name, s.config.MaxJobs)
+	case r.core.saveErr != "" || s.batch == nil && !s.attached:
+		return "waits because " + cmp.Or(r.Trouble(), "the local worker is starting")
+	case s.batch == nil:
+		return r.whyNotStartedLocally(j)
+	case s.batch.retryAt > r.core.now:
+		return fmt.Sprintf("waits %s more to be submitted, because the last try failed: %s", r.until(s.batch.retryAt), s.batch.submitErr)
+	case room(s.batch.window, s.used.jobs) <= 0:
+		return fmt.Sprintf("waits for the batch system's limit on submitted jobs, which leaves room for about %d", s.batch.window)
+	}
+	return "is about to be submitted"
+}
+
+func (r *Run) whyActive(j workflow.JobIndex) string {
+	job := &r.jobs[j]
+	var w *watch
+	if r.site.batch != nil {
+		w = r.site.batch.watches[r.lastKey(j)]
+	}
+	switch {
+	case job.StopAs == workflow.Skipped:
+		return "is being stopped: it " + r.whySkipped(j)
+	case job.StopAs == workflow.Cancelled:
+		return "is being cancelled"
+	case w == nil && job.State == workflow.Queued:
+		return "is being started by the local worker"
+	case w == nil:
+		return ""
+	}
+	return w.why()
+}
+
+func (w *watch) why() string {
+	handle := w.attempt().Handle
+	name := "batch job " + handle.String()
+	switch {
+	case w.sentAt == 0:
+		return "is being submitted"
+	case handle.BatchID == "":
+		return "may or may not have been submitted, and will be looked for before another try: " + cmp.Or(w.reason, "the engine stopped during the call")
+	case w.attempt().KilledWith != 0:
+		return fmt.Sprintf("%s was killed; the batch system's next answer will say why", name)
+	case w.absentSince != 0:
+		return fmt.Sprintf("%s has left the batch system without an exit record; it counts as lost in %s",
+			name, w.run.until(w.absentSince.Add(lostAfter)))
+	case w.reason != "":
+		return name + ": " + w.reason
+	case w.job().State == workflow.Queued:
+		return name + " waits in the batch system's queue"
+	}
+	return ""
+}
+
+// Trouble says what holds up the run as a whole, if anything does.
+func (r *Run) Trouble() string {
+	s := r.site
+	switch {
+	case r.record.State != workflow.RunRunning:
+	case r.core.saveErr != "":
+		return "the engine cannot save its state and starts nothing new: " + r.core.saveErr
+	case s.workerErr != "":
+		return "the local worker is not running: " + s.workerErr
+	case s.batch == nil:
+	case s.batch.pollErr != "":
+		return fmt.Sprintf("site %s does not answer: %s", s.config.Key.Name, s.batch.pollErr)
+	case s.batch.submitErr != "":
+		return fmt.Sprintf("site %s is not taking jobs: %s", s.config.Key.Name, s.batch.submitErr)
+	}
+	return ""
+}
