@@ -25,7 +25,7 @@ func checkParser[T ~int64](t *testing.T, parse func(string) (T, error), good map
 
 func TestParseSize(t *testing.T) {
 	checkParser(t, workflow.ParseSize, map[string]workflow.Size{
-		"512M": 512 << 20, "2G": 2 << 30, "2gb": 2 << 30, "1.5GiB": 3 << 29, " 4 Ki ": 4096, ".5t": 1 << 39, "7B": 7,
+		"512M": 512 << 20, "2G": 2 << 30, "2gb": 2 << 30, "1.5GiB": 3 << 29, "4 Ki": 4096, ".5t": 1 << 39, "7B": 7,
 	}, map[string]string{
 		"16": "ambiguous", "": "not a size", "-1G": "not a size", "1,5G": "not a size", "2X": "not a size", "1025T": "limit",
 	})

@@ -61,7 +61,7 @@ type notation struct {
 
 func draw(out io.Writer, w *workflow.Workflow, in notation) error {
 	buffer := bufio.NewWriter(out)
-	buffer.WriteString(in.header)
+	fmt.Fprint(buffer, in.header)
 	for j, job := range w.Jobs {
 		fmt.Fprintf(buffer, in.job, name(workflow.JobNode(workflow.JobIndex(j))), in.escape(job.ID))
 	}
@@ -97,7 +97,7 @@ func draw(out io.Writer, w *workflow.Workflow, in notation) error {
 			}
 		}
 	}
-	buffer.WriteString(in.footer)
+	fmt.Fprint(buffer, in.footer)
 	return buffer.Flush()
 }
 

@@ -56,6 +56,8 @@ func TestDoubtfulTablesAreRefused(t *testing.T) {
 		"sample,reads\na,\"b\"c\nd,\"e\"": "t.csv:2: a value starts with a quote",
 		"sample,reads\n#a,b\nc,d\n":       "t.csv:2: *may be a row or a comment",
 		"a,b\nsample,reads\nc,d\n":        "t.csv:1: this looks like a row",
+		"sample,n\n,kg\na,1\nb,2\n":       "t.csv:2: the row looks like units",
+		"sample,n\na,1\nb,2\nTotal,3\n":   "t.csv:4: the row looks like a total",
 		"sample\na\nsample\n":             "t.csv:3: the row repeats the header",
 		"sample,sample\na,b\n":            "t.csv:1: *in the header twice",
 		"sample,BASH_ENV\na,b\n":          "t.csv:1: column: BASH_ENV is reserved",

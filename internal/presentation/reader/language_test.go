@@ -127,6 +127,7 @@ func TestEncodingsOfXML(t *testing.T) {
 	for name, text := range map[string]string{
 		"byte order mark":          "\uFEFF" + doc,
 		"UTF-16":                   utf16(`<?xml version="1.0" encoding="UTF-16"?>` + doc),
+		"UTF-16 without a mark":    utf16(doc)[2:],
 		"UTF-8 that claims UTF-16": `<?xml version="1.0" encoding="utf-16"?>` + doc,
 		"declared Latin-1":         `<?xml version='1.0' encoding='ISO-8859-1'?>` + latin1,
 		"undeclared Latin-1":       latin1,

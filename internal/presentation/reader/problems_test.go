@@ -107,6 +107,7 @@ func TestDocumentsThatAreNoWorkflow(t *testing.T) {
 func TestGivenValuesAreChecked(t *testing.T) {
 	files{"w.xml": short(`<param name="genome" value=""/><param name="q" value=""/><job id="a" J`)}.refused(t,
 		map[string]string{"genom": "x", "q": "a\x00"}, `did you mean "genome"?`, "w.xml:1: param:*NUL")
+	files{"w.xml": short(`<param name="q"/><job id="a" J`)}.refused(t, map[string]string{"q": "\xe9"}, "not valid UTF-8")
 }
 
 func TestLinesAreRightInALargeDocument(t *testing.T) {
@@ -138,6 +139,8 @@ func TestLimits(t *testing.T) {
 		"a range that depends on a loop": {
 			`<foreach var="n" values="3000000"><foreach var="i" range="1..${n}"><job id="a" J</foreach></foreach>`, "limit of 2000000 jobs"},
 		"depth":               {strings.Repeat(`<group>`, 70), "nested deeper than the limit of 64"},
+		"written jobs":        {strings.Repeat("<job />", 2_000_001), "limit of 2000000 jobs"},
+		"elements":            {strings.Repeat("<a/>", 16_000_000), "limit of 16000000 elements"},
 		"includes":            {`<job id="a" J` + strings.Repeat(`<include file="empty.xml"/>`, 1001), "limit of 1000"},
 		"doubling parameters": {doubling + `<job id="a" J`, "longer than the limit of 120K"},
 		"a long command":      {`<job id="a"><command>` + long + long + `</command></job>`, "longer than the limit of 120K"},

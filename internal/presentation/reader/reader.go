@@ -85,6 +85,8 @@ func open(files *recorder) (doc language.Document, sluiceXML []byte, err error) 
 		return doc, nil, nil
 	case content[0] != '<':
 		return doc, nil, refuse(1, "the file starts like neither XML nor a JSON object", knownFormats)
+	case bytes.Count(content, []byte("<job ")) > language.MaxJobs: // spares parsing them all
+		return doc, nil, refuse(0, fmt.Sprintf("the workflow has more than the limit of %d jobs", language.MaxJobs), "split it")
 	}
 	if doc.Root, err = xmldoc.Parse(doc.File, text); err != nil {
 		return doc, nil, err

@@ -107,6 +107,8 @@ func (x *expander) admit(at workflow.Position, jobs int) bool {
 func (x *expander) reserve(at workflow.Position, jobs int) {
 	if x.admit(at, jobs) {
 		x.w.Jobs = slices.Grow(x.w.Jobs, jobs)
+		// Most jobs wait for one thing.
+		x.plan.Waits, x.waitSources = slices.Grow(x.plan.Waits, jobs), slices.Grow(x.waitSources, jobs)
 	}
 }
 

@@ -143,7 +143,7 @@ func (l *loop) expand(x *expander) {
 		if serial && i > 0 {
 			step := link.Step{Jobs: jobs, Before: before}
 			if before.End-before.First > 1 {
-				step.Name = fmt.Sprintf("%s=%s", s.names[0], workflow.Quote(strings.ToValidUTF8(s.value(i-1, 0), "_")))
+				step.Name = fmt.Sprintf("%s=%s", s.names[0], workflow.Quote(s.value(i-1, 0)))
 			}
 			x.spend(l.at, bytesPerEntry+len(step.Name))
 			x.plan.Steps = append(x.plan.Steps, step)

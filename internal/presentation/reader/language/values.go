@@ -72,6 +72,8 @@ func checkText(text string) error {
 		return fmt.Errorf("%s is longer than the limit of %s; keep it in a file", brief(text), maxTextBytes)
 	case strings.IndexByte(text, 0) >= 0:
 		return fmt.Errorf("%s holds a NUL character; remove it", brief(text))
+	case !utf8.ValidString(text):
+		return fmt.Errorf("%s is not valid UTF-8; spell it in UTF-8", brief(text))
 	}
 	return nil
 }
@@ -100,7 +102,7 @@ func checkID(id string) error {
 		return fmt.Errorf("%s is longer than the limit of %d bytes; shorten it", brief(id), MaxIDBytes)
 	case strings.Contains(id, "*"):
 		return fmt.Errorf("%s holds a *, which is kept for patterns; leave it out", brief(id))
-	case !utf8.ValidString(id) || strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsGraphic(r) }):
+	case strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsGraphic(r) }):
 		return fmt.Errorf("%s holds a character that cannot be printed; leave it out", brief(id))
 	}
 	return nil

@@ -35,9 +35,10 @@ func rows(text []byte, firstLine int, separator rune) iter.Seq2[Row, string] {
 			row, fault := Row{Line: firstLine - 1 + line, Cells: cells}, ""
 			for i, cell := range cells {
 				written := source(i)
-				if !bytes.HasPrefix(written, []byte(`"`)) {
+				quoted := bytes.HasPrefix(written, []byte(`"`))
+				row.quoted = row.quoted || quoted && i == 0
+				if !quoted {
 					cells[i] = strings.TrimSpace(cell)
-					row.commented = row.commented || i == 0 && strings.HasPrefix(cells[i], "#")
 				} else if !bytes.HasPrefix(written[1:], []byte(strings.ReplaceAll(cell, `"`, `""`)+`"`)) {
 					fault = "a value starts with a quote but does not end with one"
 				}

@@ -22,16 +22,23 @@ type Table struct {
 type Row struct {
 	Line  int
 	Cells []string
-	// commented is whether it starts with a # that is not in quotes.
-	commented bool
+	// quoted is whether the first value is in quotes, which marks the row as data.
+	quoted bool
 }
+
+func (r Row) commented() bool { return !r.quoted && strings.HasPrefix(r.Cells[0], "#") }
 
 const (
 	headerSearchRows = 100
 	maxProblems      = 20
 )
 
-var separatorHint = regexp.MustCompile(`(?i)^"?sep=([[:punct:]\t ])"?[,;\t ]*\n`)
+var (
+	separatorHint = regexp.MustCompile(`(?i)^"?sep=([[:punct:]\t ])"?[,;\t ]*\n`)
+	number        = regexp.MustCompile(`^[-+]?[\d.,]+([eE][-+]?\d+)?$`)
+	bracketed     = regexp.MustCompile(`^[(\[].*[)\]]$`)
+	total         = regexp.MustCompile(`(?i)^(grand )?totals?:?$`)
+)
 
 // Parse reads a table of at most maxRows rows. The header is the row, and the
 // separator is the one, that gives the most cells for which wanted is true.
@@ -66,6 +73,9 @@ func Parse(file string, data []byte, maxRows int, wanted func(column string) boo
 	}
 	if len(p.problems) == 0 && len(p.table.Rows) == 0 {
 		p.fail(headerLine, "the table has no rows", "write the columns' names on one line and a row on each line below")
+	}
+	if len(p.table.Rows) > 2 {
+		p.checkMargins()
 	}
 	if len(p.problems) > 0 {
 		return nil, p.problems
@@ -102,7 +112,7 @@ func headerScore(row Row, wanted func(string) bool) []int {
 			words++
 		}
 	}
-	if !row.commented {
+	if !row.commented() {
 		uncommented = 1
 	}
 	if known == 0 {
@@ -138,7 +148,7 @@ func (p *parser) takeHeader(header Row, above []Row) {
 	for _, row := range above {
 		width := filled(row.Cells)
 		isTitle := width < len(p.table.Header.Cells) || width == 1 && strings.Contains(row.Cells[0], " ")
-		if !row.commented && !isTitle {
+		if !row.commented() && !isTitle {
 			p.fail(row.Line, fmt.Sprintf("this looks like a row, but stands above the header on line %d", header.Line),
 				"move it below the header, or start it with # if it is a note")
 			return
@@ -149,8 +159,8 @@ func (p *parser) takeHeader(header Row, above []Row) {
 func (p *parser) takeRow(row Row) {
 	width := len(p.names)
 	switch {
-	case row.commented && filled(row.Cells) < width:
-	case row.commented:
+	case row.commented() && filled(row.Cells) < width:
+	case row.commented():
 		p.fail(row.Line, "a line that starts with # may be a row or a comment", "delete it, or put its first value in quotes")
 	case len(withoutEmptyEnd(row.Cells)) > width:
 		p.fail(row.Line, fmt.Sprintf("the row has %d values, but the header on line %d names %d columns",
@@ -165,6 +175,25 @@ func (p *parser) takeRow(row Row) {
 		if p.table.Rows = append(p.table.Rows, row); len(p.table.Rows) > p.maxRows {
 			p.fail(row.Line, fmt.Sprintf("the table has more than the limit of %d rows", p.maxRows), "split it")
 		}
+	}
+}
+
+// checkMargins doubts the rows that spreadsheets have round their data: units
+// above a column of numbers, and a total below.
+func (p *parser) checkMargins() {
+	const fix = "delete it, or put its first value in quotes if it is data"
+	first, rest := p.table.Rows[0], p.table.Rows[1:]
+	isText := func(cell string) bool { return !number.MatchString(cell) }
+	if !first.quoted && (first.Cells[0] == "" || bracketed.MatchString(first.Cells[0])) {
+		for column, cell := range first.Cells {
+			if cell != "" && isText(cell) && !slices.ContainsFunc(rest, func(r Row) bool { return isText(r.Cells[column]) }) {
+				p.fail(first.Line, "the row looks like units, not data", fix)
+				break
+			}
+		}
+	}
+	if last := rest[len(rest)-1]; !last.quoted && total.MatchString(last.Cells[0]) && len(last.Cells) > 1 {
+		p.fail(last.Line, "the row looks like a total, not data", fix)
 	}
 }
 

@@ -56,11 +56,12 @@ func Write(out io.Writer, file string, root *Element) error {
 func export(parent *etree.Element, file string, e *Element) error {
 	element := parent.CreateElement(e.Name)
 	element.SetText(e.Text)
-	content := e.Text
+	texts := []string{e.Text}
 	for _, attr := range e.Attrs {
 		element.CreateAttr(attr.Name, attr.Value)
-		content += attr.Value
+		texts = append(texts, attr.Value)
 	}
+	content := strings.Join(texts, "")
 	if i := strings.IndexFunc(content, unwritable); i >= 0 {
 		cause := fmt.Sprintf("XML cannot hold the character %U", []rune(content[i:])[0])
 		return workflow.Problems{{At: workflow.Position{File: file, Line: e.Line}, Cause: cause, Fix: "remove it"}}

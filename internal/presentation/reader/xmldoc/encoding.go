@@ -18,7 +18,12 @@ var declaration = regexp.MustCompile(`^\s*<\?xml\s[^>]*?encoding\s*=\s*["']([^"'
 // Decode returns a document as UTF-8, with a declaration that says so or none.
 func Decode(file string, data []byte) ([]byte, error) {
 	var declared encoding.Encoding
-	if m := declaration.FindSubmatch(data); m != nil {
+	switch m := declaration.FindSubmatch(data); {
+	case bytes.HasPrefix(data, []byte("<\x00")): // appendix F of the XML standard
+		declared, _ = charset.Lookup("utf-16le")
+	case bytes.HasPrefix(data, []byte("\x00<")):
+		declared, _ = charset.Lookup("utf-16be")
+	case m != nil:
 		named, name := charset.Lookup(string(m[1]))
 		if named == nil {
 			cause := fmt.Sprintf("unknown encoding %q", m[1])

@@ -38,8 +38,7 @@ type scanner struct {
 	lines *plaintext.Lines
 	emit  func(piece)
 
-	open  []openTag
-	nodes int
+	open []openTag
 
 	root       openTag
 	rootTag    []byte
@@ -53,6 +52,11 @@ type openTag struct {
 }
 
 func (s *scanner) scan() error {
+	// Counting signs gives an upper bound at once, where parsing would take gigabytes.
+	count := func(sign string) int { return bytes.Count(s.text, []byte(sign)) }
+	if count("<")-count("</")+count("=") > maxNodes {
+		return s.problem(0, fmt.Sprintf("the document has more than the limit of %d elements and attributes", maxNodes), "use <foreach>")
+	}
 	decoder := xml.NewDecoder(bytes.NewReader(s.text))
 	for {
 		start := int(decoder.InputOffset())
@@ -78,12 +82,9 @@ func (s *scanner) scan() error {
 }
 
 func (s *scanner) enter(element xml.StartElement, start, end int) error {
-	s.nodes += 1 + len(element.Attr)
 	switch {
 	case len(s.open) == MaxDepth:
 		return s.problem(start, fmt.Sprintf("elements are nested deeper than the limit of %d", MaxDepth), "")
-	case s.nodes > maxNodes:
-		return s.problem(start, fmt.Sprintf("the document has more than the limit of %d elements and attributes", maxNodes), "use <foreach>")
 	case len(element.Attr) > maxAttributes:
 		return s.problem(start, fmt.Sprintf("the element has more than the limit of %d attributes", maxAttributes), "")
 	case len(s.open) == 0 && s.rootTag != nil:
