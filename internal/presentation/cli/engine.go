@@ -75,7 +75,7 @@ func (p *program) stop(ctx context.Context, engine *client.Client, _ []string) e
 		p.stdout.Print(text.Plain.Of("The engine has stopped."))
 	default:
 		p.stdout.Print(text.Plain.Of("The engine has stopped, and left its jobs running."),
-			text.Plain.Of(text.Count(reply.LiveRuns, "run")+" will carry on when it next starts, as `sluice status` makes it."))
+			text.Plain.Of(text.Count(reply.LiveRuns, "run")+" will carry on once it is back; `sluice status` starts it."))
 	}
 	return nil
 }

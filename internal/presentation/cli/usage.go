@@ -37,11 +37,13 @@ func knownCommand(help *cobra.Command, args []string) error {
 	return err
 }
 
+var valueOfType = map[string]string{"int32": "a whole number of at most nine digits", "float64": "a number", "bool": "true or false"}
+
 func explainFlagError(command *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		cause := invalid.Unwrap()
 		if _, ok := errors.AsType[*strconv.NumError](cause); ok {
-			cause = errors.New("that is not a value that it takes")
+			cause = errors.New("use " + valueOfType[invalid.GetFlag().Value.Type()])
 		}
 		return fmt.Errorf("--%s %q: %w", invalid.GetFlag().Name, invalid.GetValue(), cause)
 	}

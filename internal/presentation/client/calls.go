@@ -94,7 +94,7 @@ func (c *Client) Watch(ctx context.Context, run string, withJobs bool) iter.Seq2
 		}
 		for update, err := range stream(ctx, c, true, open) {
 			request.Cursor = update.GetCursor()
-			if !yield(update, err) || update.GetRun().GetState() != pb.RunState_RUN_STATE_RUNNING {
+			if !yield(update, err) {
 				return
 			}
 		}

@@ -10,9 +10,11 @@ import (
 	"io"
 	"iter"
 	"net"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
@@ -30,6 +32,8 @@ const (
 	pollInterval = 2 * time.Millisecond
 	// idlePollInterval paces the wait for a stopped engine, which may take days.
 	idlePollInterval = 200 * time.Millisecond
+	// slow is how long the engine may keep the user waiting unexplained.
+	slow = 5 * time.Second
 	// patience is how long to go on with an engine that is there but of no use.
 	patience = time.Minute
 )
@@ -95,6 +99,7 @@ func (c *Client) adopt(socket net.Conn) (err error) {
 			}
 			return nil, net.ErrClosed
 		}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: slow}),
 		// The socket's permissions are the authentication.
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.MaxCallSendMsgSize(maxMessageBytes)),
@@ -106,6 +111,7 @@ func (c *Client) adopt(socket net.Conn) (err error) {
 // on an engine that keeps dying, and does not undo a deliberate stop.
 func (c *Client) persist(ctx context.Context, follower bool, try func(pb.SluiceClient) error) error {
 	var firstFailure time.Time
+	warn := sync.OnceFunc(func() { c.Notify("the engine does not answer; still trying") })
 	for {
 		if err := c.connect(ctx); err != nil {
 			return err
@@ -128,12 +134,17 @@ func (c *Client) persist(ctx context.Context, follower bool, try func(pb.SluiceC
 			return fromStatus(err)
 		}
 
-		if firstFailure.IsZero() {
+		switch failing := time.Since(firstFailure); {
+		case follower:
+		case firstFailure.IsZero():
 			firstFailure = time.Now()
-		} else if !follower && time.Since(firstFailure) > patience {
-			return fmt.Errorf("%w: it does not answer on %s (%s); its log is %s",
-				ErrUnreachable, c.home.Socket(), status.Convert(err).Message(), c.home.Log())
-		} else if err := pause(ctx, pollInterval); err != nil {
+		case failing > patience:
+			return fmt.Errorf("%w: it does not answer on %s; its log is %s", ErrUnreachable, c.home.Socket(), c.home.Log())
+		case failing > slow:
+			warn()
+		}
+		// A dying engine can go on accepting connections for a moment.
+		if err := pause(ctx, pollInterval); err != nil {
 			return err
 		}
 	}

@@ -20,8 +20,6 @@ import (
 const (
 	// recoveryLimit is how long a live engine may take to open its socket.
 	recoveryLimit = 10 * time.Minute
-	// slowStart is how long a start may take before the user is told of it.
-	slowStart = 5 * time.Second
 	// maxRestartDelay bounds the growing gap between engines that find the state in use.
 	maxRestartDelay = time.Second
 	// maxCrashes is how often an engine that had been serving is replaced after an error.
@@ -45,7 +43,7 @@ type starter struct {
 // dial starts engines until one, not always its own, opens the socket.
 func (s *starter) dial(ctx context.Context, notify func(string)) (net.Conn, error) {
 	began := time.Now()
-	slow := time.After(slowStart)
+	overdue := time.After(slow)
 	restart := time.After(0)
 	restartDelay := 5 * pollInterval
 	if s.exited != nil {
@@ -57,7 +55,7 @@ func (s *starter) dial(ctx context.Context, notify func(string)) (net.Conn, erro
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-slow:
+		case <-overdue:
 			notify("waiting for the engine to start; its log is " + s.home.Log())
 		case <-restart:
 			if err := s.start(); err != nil {

@@ -48,7 +48,8 @@ func quotas(run *pb.Run) []quota {
 
 // lines lays the frame out within columns and rows.
 func (f frame) lines(columns, rows int) []text.Line {
-	lines := []text.Line{f.gauge(columns - len(indent)), report.Counts(f.run)}
+	width := columns - len(indent)
+	lines := append([]text.Line{f.gauge(width)}, report.CountsWithin(f.run, width)...)
 	if f.run.Trouble != "" {
 		lines = append(lines, text.Yellow.Of("Held up: "+f.run.Trouble))
 	}

@@ -2,6 +2,7 @@
 package report
 
 import (
+	"math"
 	"strings"
 	"time"
 
@@ -47,8 +48,12 @@ func EndedJobs(run *pb.Run) int32 {
 }
 
 // Counts lists the states that some job is in: "3 succeeded, 2 running".
-func Counts(run *pb.Run) text.Line {
+func Counts(run *pb.Run) text.Line { return CountsWithin(run, math.MaxInt)[0] }
+
+// CountsWithin is Counts, broken into lines of at most width columns.
+func CountsWithin(run *pb.Run, width int) []text.Line {
 	c := run.GetCounts()
+	var lines []text.Line
 	var line text.Line
 	for _, count := range []struct {
 		jobs int32
@@ -60,12 +65,17 @@ func Counts(run *pb.Run) text.Line {
 		if count.jobs == 0 {
 			continue
 		}
-		if line != nil {
-			line = line.Add(text.Plain, ", ")
+		phrase := stateStyles[count.word].Of(text.Number(count.jobs) + " " + count.word)
+		switch longer := line.Add(text.Plain, ", ").Join(phrase); {
+		case line == nil:
+			line = phrase
+		case longer.Width() > width:
+			lines, line = append(lines, line), phrase
+		default:
+			line = longer
 		}
-		line = line.Add(stateStyles[count.word], text.Number(count.jobs)+" "+count.word)
 	}
-	return line
+	return append(lines, line)
 }
 
 // Title names a run: "Run 12 (variants)".
