@@ -59,4 +59,3 @@ func Binary(t testing.TB) string {
 	return path
 }
 
-func stopSharedCluster() {}

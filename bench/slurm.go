@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"time"
+
+	"sluice/test/cluster"
+)
+
+// Waiting by looking for the last file gives Slurm alone the earliest possible end.
+const native = `submit() { sbatch --parsable --output=/dev/null "${@:2}" --wrap "` + shell + ` '$1'"; }
+%s
+until [ -e out/%s ]; do sleep 0.02; done`
+
+func slurmBenchmarks() []benchmark {
+	const width, length = 300, 20
+	direct := func(workflow string) contender {
+		return contender{name: "sluice", missing: cluster.Unavailable(), run: onCluster(func(f folder) (time.Duration, error) {
+			return f.sluice(workflow, "--site", "slurm", "--pack", "never")
+		})}
+	}
+	sbatch := func(name, script, last string) []contender {
+		return []contender{{name: name, goal: 1.1, run: onCluster(func(f folder) (time.Duration, error) {
+			return f.time("bash", "-e", "-c", fmt.Sprintf(native, script, last))
+		})}}
+	}
+	return []benchmark{{
+		name: "Slurm chain of 20", rounds: 1, files: length, sluice: direct(chainWorkflow(length)),
+		baselines: sbatch("--dependency", fmt.Sprintf(
+			`for i in {1..%d}; do id=$(submit "touch out/$i" ${id:+--dependency=afterok:$id}); done`, length), fmt.Sprint(length)),
+	}, {
+		name: "Slurm fan of 300", rounds: 3, files: width + 2, sluice: direct(fanWorkflow(width)),
+		baselines: sbatch("native array", fmt.Sprintf(`first=$(submit 'touch out/first')
+array=$(submit 'touch out/$SLURM_ARRAY_TASK_ID' --array=1-%d --dependency=afterok:$first)
+submit 'touch out/last' --dependency=afterok:$array`, width), "last"),
+	}}
+}
+
+// onCluster gives each contender a new cluster with Slurm's default scheduling,
+// and fails one that asks for jobs' status more than once in 30 seconds.
+func onCluster(run func(folder) (time.Duration, error)) func(folder) (time.Duration, error) {
+	return func(f folder) (time.Duration, error) {
+		c, err := cluster.Start(filepath.Join(f.path, "slurm"))
+		if err != nil {
+			return 0, err
+		}
+		defer c.Stop()
+		f.env = append(f.env, c.Variable())
+		took, err := run(f)
+		if err != nil {
+			return 0, err
+		}
+		stats, err := c.Run("sdiag")
+		queries := 0
+		for _, m := range statusCalls.FindAllStringSubmatch(stats, -1) {
+			n, _ := strconv.Atoi(m[1])
+			queries += n
+		}
+		log.Printf("  status queries that the controller saw: %d", queries)
+		if allowed := 1 + int(took/(30*time.Second)); queries > allowed {
+			return 0, fmt.Errorf("%d status queries in %s", queries, took)
+		}
+		return took, err
+	}
+}
+
+var statusCalls = regexp.MustCompile(`REQUEST_JOB_(?:USER_)?INFO\w*\s.*count:(\d+)`)

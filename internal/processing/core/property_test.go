@@ -1,0 +1,258 @@
+package core_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"sluice/internal/workflow"
+)
+
+// TestRandomRuns drives random graphs through random events, faults and crashes.
+// -rapid.seed and -rapid.checks try others.
+func TestRandomRuns(t *testing.T) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "400", "rapid.steps": "120"} {
+		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
+			_ = flag.Set(name, value)
+		}
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		w := &world{driver: newDriver(), t: t, ledger: map[workflow.AttemptKey]workflow.Cause{}}
+		siteLimit := rapid.IntRange(0, 6).Draw(t, "site limit")
+		cancelled := map[workflow.RunID]bool{}
+		submit := func() {
+			if len(w.order) < 3 {
+				w.submit(workflow.RunID(fmt.Sprint("run", len(w.order))), randomSpec(t, siteLimit))
+			}
+		}
+		submit()
+		t.Repeat(w.actions(submit, cancelled))
+		w.drain()
+		w.checkResults(cancelled)
+	})
+}
+
+func (w *world) actions(submit func(), cancelled map[workflow.RunID]bool) map[string]func(*rapid.T) {
+	t := w.t
+	often := func(label string) bool { return rapid.IntRange(0, 4).Draw(t, label) < 4 }
+	events := map[string]func(){
+		"submit": submit, "commit": w.commit, "attach": w.attach, "orders": w.readOrders, "reports": w.hearWorker,
+		"spool": w.readSpool, "purge": w.purge,
+		"round": func() { w.round(rapid.IntRange(0, 3).Draw(t, "ends")) },
+		"start": func() { w.startQueued(rapid.IntRange(1, 4).Draw(t, "jobs")) },
+		"poll":  func() { w.answerPolls(often("works")) },
+		"stop":  func() { w.answerStops(often("works")) },
+		"answer": func() {
+			w.answerCalls(workflow.Answer(rapid.IntRange(0, int(workflow.Full)).Draw(t, "answer")), rapid.Bool().Draw(t, "arrives"))
+		},
+		"time": func() {
+			w.pass(rapid.SampledFrom([]time.Duration{time.Second, pollInterval, 6 * time.Minute}).Draw(t, "time"))
+		},
+		"end": func() {
+			if running := w.running(); len(running) > 0 {
+				name := rapid.SampledFrom([]string{"ok", "error", "oom", "timeout", "node-failure"}).Draw(t, "outcome")
+				w.end(rapid.SampledFrom(running).Draw(t, "attempt"), outcomes[name])
+			}
+		},
+		"crash": func() {
+			if !often("survives") {
+				w.crashEngine()
+			}
+		},
+		"cancel": func() {
+			if id := rapid.SampledFrom(w.order).Draw(t, "run"); !often("left") && !often("left") {
+				cancelled[id] = true
+				jobs := rapid.SliceOfN(rapid.Int32Range(0, int32(len(w.byID[id].Spec().Workflow.Jobs)-1)), 0, 2).Draw(t, "jobs")
+				w.Cancel(id, mapped(jobs, func(j int32) workflow.JobIndex { return workflow.JobIndex(j) }))
+				w.decide()
+				w.commit()
+			}
+		},
+	}
+	actions := map[string]func(*rapid.T){}
+	for name, event := range events {
+		actions[name] = func(*rapid.T) { event(); w.decide(); w.checkViews() }
+	}
+	return actions
+}
+
+// round lets everything work once, and ends some jobs well.
+func (w *world) round(ends int) {
+	for _, event := range []func(){
+		w.attach, w.readOrders, w.commit, func() { w.answerCalls(workflow.Accepted, true) }, func() { w.startQueued(ends) },
+		func() {
+			for _, key := range w.running()[:min(ends, len(w.running()))] {
+				w.end(key, outcomes["ok"])
+			}
+		},
+		w.hearWorker, w.readSpool, func() { w.answerPolls(true) }, func() { w.answerStops(true) },
+	} {
+		event()
+		w.decide()
+	}
+}
+
+// drain shows that no run is stuck once the faults stop. Time moves only when the
+// core asks for it, so a missing deadline is caught too.
+func (w *world) drain() {
+	for range 2000 {
+		w.round(100)
+		w.commit()
+		w.checkViews()
+		if _, unsettled := w.Counts(); unsettled == 0 {
+			return
+		}
+		if deadline := w.Deadline(); deadline != 0 {
+			w.pass(deadline.Sub(w.now))
+		}
+	}
+	w.t.Fatalf("stuck:\n%s", (&scenario{driver: w.driver}).show())
+}
+
+func randomSpec(t *rapid.T, siteLimit int) *workflow.Spec {
+	w := newWorkflow()
+	upTo := func(n int, label string) int { return rapid.IntRange(0, n).Draw(t, label) }
+	w.Priority, w.MaxJobs = int32(upTo(2, "run priority")), upTo(5, "run limit")
+	for g := range upTo(3, "groups") {
+		w.Groups = append(w.Groups, workflow.Group{Name: fmt.Sprint(g), Parent: workflow.GroupIndex(upTo(g, "outer")), MaxJobs: upTo(3, "limit")})
+	}
+	for j := range 1 + upTo(14, "jobs") {
+		job := workflow.Job{ID: fmt.Sprint("j", j), Template: workflow.TemplateIndex(j), Group: workflow.GroupIndex(upTo(len(w.Groups)-1, "group"))}
+		var earlier []workflow.JobIndex
+		for parent := range j {
+			if upTo(5, "link") == 5 {
+				earlier = append(earlier, workflow.JobIndex(parent))
+			}
+		}
+		if len(earlier) > 0 && rapid.Bool().Draw(t, "join") {
+			job.After = []workflow.Node{workflow.JoinNode(workflow.JoinIndex(len(w.Joins)))}
+			w.Joins = append(w.Joins, workflow.Join{Name: "*", Members: earlier})
+		} else {
+			job.After = mapped(earlier, workflow.JobNode)
+		}
+		w.Jobs = append(w.Jobs, job)
+		w.Templates = append(w.Templates, workflow.Template{
+			Priority:  int32(upTo(2, "priority")),
+			Resources: workflow.Resources{Nodes: 1, Cores: 1 + upTo(1, "cores"), Memory: workflow.GiB},
+			Retry:     workflow.Retry{Times: upTo(2, "retries"), Delay: time.Duration(upTo(1, "delay")) * time.Minute},
+		})
+	}
+	spec := newSpec(w, rapid.SampledFrom([]workflow.SiteKind{workflow.Local, workflow.Slurm}).Draw(t, "site"), 6)
+	spec.Site.MaxJobs, spec.Site.Offer.Accounting = siteLimit, rapid.Bool().Draw(t, "accounting")
+	return spec
+}
+
+// checkViews holds after every step: tallies add up, limits are kept, and each
+// wait has a reason that is true.
+func (w *world) checkViews() {
+	onSite, localCores := map[workflow.SiteKind]int{}, 0
+	for _, id := range w.order {
+		run := w.byID[id]
+		flow, site := run.Spec().Workflow, run.Spec().Site
+		var counts workflow.Counts
+		inGroup := make([]int, len(flow.Groups))
+		for j := range workflow.JobIndex(len(flow.Jobs)) {
+			job := run.Job(j)
+			counts[job.State]++
+			if job.Reason == "" && job.State != workflow.Running && job.State != workflow.Succeeded || job.Reason == "is about to start" {
+				w.t.Fatalf("%s %s is %s, and its reason is %q", id, job.ID, job.State, job.Reason)
+			}
+			if !job.State.Active() {
+				continue
+			}
+			if onSite[site.Kind]++; site.Kind == workflow.Local {
+				localCores += flow.TemplateOf(j).Resources.Cores
+			}
+			for g := flow.Jobs[j].Group; g != workflow.NoGroup; g = flow.Groups[g].Parent {
+				inGroup[g]++
+				w.checkLimit("group", inGroup[g], flow.Groups[g].MaxJobs)
+			}
+		}
+		if counts != run.Summary().Counts {
+			w.t.Fatalf("%s counts %v but has %v", id, run.Summary().Counts, counts)
+		}
+		w.checkLimit("run", int(counts.Active()), flow.MaxJobs)
+		w.checkLimit("site", onSite[site.Kind], site.MaxJobs)
+		w.checkLimit("cores", localCores, 6)
+		run.Reasons()
+	}
+}
+
+func (w *world) checkLimit(what string, used, limit int) {
+	if limit > 0 && used > limit {
+		w.t.Fatalf("%d under way with a %s limit of %d", used, what, limit)
+	}
+}
+
+// checkResults compares what is on disk at the end with the ledger.
+func (w *world) checkResults(cancelled map[workflow.RunID]bool) {
+	if running := w.running(); len(running) > 0 {
+		w.t.Fatalf("%v still run", running)
+	}
+	w.crash()
+	for _, id := range w.order {
+		run := w.byID[id]
+		flow := run.Spec().Workflow
+		for j := range workflow.JobIndex(len(flow.Jobs)) {
+			job, really := run.Job(j), w.succeeded(id, j)
+			blocked := slices.ContainsFunc(parentsOf(flow, j), func(p workflow.JobIndex) bool { return run.State(p) != workflow.Succeeded })
+			switch {
+			case job.State == workflow.Succeeded && !really:
+				w.t.Fatalf("%s %s is called a success", id, job.ID)
+			case cancelled[id]:
+			case really && job.State != workflow.Succeeded, blocked != (job.State == workflow.Skipped), job.State == workflow.Cancelled:
+				w.t.Fatalf("%s %s is %s (%s); really succeeded: %t", id, job.ID, job.State, job.Reason, really)
+			case len(job.Attempts) > 1+flow.TemplateOf(j).Retry.Times+3:
+				w.t.Fatalf("%s %s made %d attempts", id, job.ID, len(job.Attempts))
+			}
+		}
+		summary := run.Summary()
+		if all := summary.Counts[workflow.Succeeded] == summary.Counts.Total(); all != (summary.State == workflow.RunSucceeded) {
+			w.t.Fatalf("%s is %s with %v", id, summary.State, summary.Counts)
+		}
+	}
+}
+
+// TestOrderFollowsTheFormula checks each start on one core against a plain
+// computation of indirect priority and of the path to the end.
+func TestOrderFollowsTheFormula(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		spec := randomSpec(t, 1)
+		spec.Site.Kind, spec.Site.Key.Name = workflow.Local, "local"
+		flow := spec.Workflow
+		priority, path := make([]int32, len(flow.Jobs)), make([]time.Duration, len(flow.Jobs))
+		for j := workflow.JobIndex(len(flow.Jobs) - 1); j >= 0; j-- {
+			flow.Jobs[j].Estimate, flow.Jobs[j].Estimated = time.Duration(rapid.IntRange(1, 4).Draw(t, "estimate"))*time.Second, true
+			priority[j], path[j] = max(priority[j], flow.TemplateOf(j).Priority), path[j]+flow.Jobs[j].Estimate
+			for _, p := range parentsOf(flow, j) {
+				priority[p], path[p] = max(priority[p], priority[j]), max(path[p], path[j])
+			}
+		}
+		d := newDriver()
+		d.WorkerAttached(nil)
+		d.submit("run", spec)
+		done := map[workflow.JobIndex]bool{}
+		for range flow.Jobs {
+			var ready []workflow.JobIndex
+			for j := range workflow.JobIndex(len(flow.Jobs)) {
+				if !done[j] && !slices.ContainsFunc(parentsOf(flow, j), func(p workflow.JobIndex) bool { return !done[p] }) {
+					ready = append(ready, j)
+				}
+			}
+			want := slices.MinFunc(ready, func(a, b workflow.JobIndex) int {
+				return cmp.Or(cmp.Compare(priority[b], priority[a]), cmp.Compare(path[b], path[a]), cmp.Compare(a, b))
+			})
+			started := d.Decide().Start
+			if len(started) != 1 || started[0].Key.Job != want {
+				t.Fatalf("started %v, want job %d", started, want)
+			}
+			done[want] = true
+			d.Observe(workflow.Report{Key: started[0].Key, Outcome: outcomes["ok"]})
+		}
+	})
+}

@@ -1,0 +1,185 @@
+// Package cluster starts a real, private Slurm on this host's loopback.
+package cluster
+
+import (
+	"cmp"
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"text/template"
+	"time"
+)
+
+// The size of the cluster.
+const (
+	Nodes        = 4
+	CoresPerNode = 8
+)
+
+//go:embed slurm.conf
+var configTemplate string
+
+// A Cluster is a running controller with its nodes.
+type Cluster struct {
+	dir     string
+	daemons map[string]*exec.Cmd
+}
+
+// Unavailable says why this host cannot run a cluster, or returns nil.
+func Unavailable() error {
+	for _, program := range []string{"slurmctld", "slurmd", "munged", "sbatch"} {
+		if _, err := exec.LookPath(locate(program)); err != nil {
+			return fmt.Errorf("%s is not installed (Debian: slurmctld slurmd slurm-client munge)", program)
+		}
+	}
+	// Slurm's daemons listen on the address of the host's name.
+	host, _ := os.Hostname()
+	if address, err := net.ResolveIPAddr("ip4", host); err != nil || !address.IP.IsLoopback() {
+		return fmt.Errorf("the host name %s does not resolve to loopback", host)
+	}
+	return nil
+}
+
+func locate(program string) string {
+	path, _ := exec.LookPath(program)
+	return cmp.Or(path, filepath.Join("/usr/sbin", program))
+}
+
+// Start runs a cluster in dir. It has Slurm's defaults, but for the extra lines.
+func Start(dir string, extra ...string) (*Cluster, error) {
+	c := &Cluster{dir: dir, daemons: map[string]*exec.Cmd{}}
+	if err := c.configure(extra); err != nil {
+		return nil, err
+	}
+	err := c.spawn("munge", "munged", "--foreground", "--force", "--key-file="+dir+"/munge.key",
+		"--socket="+dir+"/munge.sock", "--pid-file="+dir+"/munge.pid", "--seed-file="+dir+"/munge.seed")
+	err = cmp.Or(err, await(func() bool { _, err := os.Stat(dir + "/munge.sock"); return err == nil }), c.StartController())
+	for n := 1; n <= Nodes && err == nil; n++ {
+		err = c.spawn(fmt.Sprint("n", n), "slurmd", "-D", "-N", fmt.Sprint("n", n))
+	}
+	err = cmp.Or(err, await(func() bool {
+		idle, _ := c.Run("sinfo", "--noheader", "--partition=batch", "--states=idle", "--format=%D")
+		return idle == fmt.Sprint(Nodes)
+	}))
+	if err != nil {
+		c.Stop()
+		log, _ := os.ReadFile(filepath.Join(dir, "controller.log"))
+		return nil, fmt.Errorf("starting Slurm: %w\n%s", err, log)
+	}
+	return c, nil
+}
+
+func (c *Cluster) configure(extra []string) error {
+	me, err := user.Current()
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname()
+	host, _, _ = strings.Cut(host, ".")
+	ports, err := freePorts(Nodes + 1)
+	if err != nil {
+		return err
+	}
+	var config strings.Builder
+	err = template.Must(template.New("").Parse(configTemplate)).Execute(&config, struct {
+		Dir, Host, User string
+		Port, Cores     int
+		NodePorts       map[int]int
+		Extra           []string
+	}{c.dir, host, me.Username, ports[0], CoresPerNode, map[int]int{1: ports[1], 2: ports[2], 3: ports[3], 4: ports[4]}, extra})
+	return errors.Join(err,
+		os.MkdirAll(filepath.Join(c.dir, "state"), 0o755),
+		os.MkdirAll(filepath.Join(c.dir, "spool"), 0o755),
+		os.WriteFile(filepath.Join(c.dir, "munge.key"), []byte(rand.Text()+rand.Text()), 0o600),
+		os.WriteFile(c.config(), []byte(config.String()), 0o644))
+}
+
+func freePorts(n int) (ports []int, err error) {
+	for range n {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer l.Close()
+		ports = append(ports, l.Addr().(*net.TCPAddr).Port)
+	}
+	return ports, nil
+}
+
+func (c *Cluster) config() string { return filepath.Join(c.dir, "slurm.conf") }
+
+// Variable leads Slurm's commands to this cluster.
+func (c *Cluster) Variable() string { return "SLURM_CONF=" + c.config() }
+
+func (c *Cluster) spawn(name, program string, args ...string) error {
+	log, err := os.OpenFile(filepath.Join(c.dir, name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(locate(program), args...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), c.Variable()), log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	c.daemons[name] = cmd
+	return nil
+}
+
+func (c *Cluster) end(name string) {
+	if cmd := c.daemons[name]; cmd != nil {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		defer time.AfterFunc(5*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
+		_ = cmd.Wait()
+		delete(c.daemons, name)
+	}
+}
+
+// StartController starts slurmctld, with any state that it had.
+func (c *Cluster) StartController() error { return c.spawn("controller", "slurmctld", "-D") }
+
+// StopController ends slurmctld and leaves jobs running.
+func (c *Cluster) StopController() { c.end("controller") }
+
+// Run runs one of Slurm's commands and returns its output, trimmed.
+func (c *Cluster) Run(program string, args ...string) (string, error) {
+	cmd := exec.Command(program, args...)
+	cmd.Env, cmd.Dir = append(os.Environ(), c.Variable()), c.dir
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("%s: %w: %s", program, err, out)
+	}
+	return strings.TrimSpace(string(out)), err
+}
+
+// Stop cancels every job and ends the daemons.
+func (c *Cluster) Stop() {
+	if c.daemons["controller"] != nil {
+		_, _ = c.Run("scancel", "--quiet", fmt.Sprint("--user=", os.Getuid()))
+		_ = await(func() bool { left, err := c.Run("squeue", "--noheader"); return left == "" || err != nil })
+	}
+	for name := range c.daemons {
+		if name != "munge" {
+			c.end(name)
+		}
+	}
+	c.end("munge")
+}
+
+func await(condition func() bool) error {
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return errors.New("timed out")
+		}
+	}
+	return nil
+}
