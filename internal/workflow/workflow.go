@@ -10,14 +10,19 @@ import (
 	"time"
 )
 
-// Indexes into a Workflow's tables.
 type (
-	JobIndex      int32
-	JoinIndex     int32
-	CommandIndex  int32
+	// JobIndex points into Workflow.Jobs.
+	JobIndex int32
+	// JoinIndex points into Workflow.Joins.
+	JoinIndex int32
+	// CommandIndex points into Workflow.Commands.
+	CommandIndex int32
+	// TemplateIndex points into Workflow.Templates.
 	TemplateIndex int32
-	ScopeIndex    int32
-	GroupIndex    int32
+	// ScopeIndex points into Workflow.Scopes.
+	ScopeIndex int32
+	// GroupIndex points into Workflow.Groups.
+	GroupIndex int32
 )
 
 // A Workflow is an expanded, linked graph of jobs. What the members of a loop

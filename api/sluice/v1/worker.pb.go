@@ -92,8 +92,10 @@ func (x *AttemptKey) GetNumber() int32 {
 type Reports struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The protocol's version, in the first message.
-	Version       int32     `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
-	Reports       []*Report `protobuf:"bytes,2,rep,name=reports,proto3" json:"reports,omitempty"`
+	Version int32     `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Reports []*Report `protobuf:"bytes,2,rep,name=reports,proto3" json:"reports,omitempty"`
+	// Tasks that did not fit soon enough, or were killed first. They never started.
+	Returned      []*AttemptKey `protobuf:"bytes,3,rep,name=returned,proto3" json:"returned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +140,13 @@ func (x *Reports) GetVersion() int32 {
 func (x *Reports) GetReports() []*Report {
 	if x != nil {
 		return x.Reports
+	}
+	return nil
+}
+
+func (x *Reports) GetReturned() []*AttemptKey {
+	if x != nil {
+		return x.Returned
 	}
 	return nil
 }
@@ -384,8 +393,10 @@ type Task struct {
 	Variables     [][]byte `protobuf:"bytes,3,rep,name=variables,proto3" json:"variables,omitempty"`
 	Directory     []byte   `protobuf:"bytes,4,opt,name=directory,proto3" json:"directory,omitempty"`
 	LogPath       []byte   `protobuf:"bytes,5,opt,name=log_path,json=logPath,proto3" json:"log_path,omitempty"`
-	MemoryBytes   int64    `protobuf:"varint,6,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
-	WalltimeNanos int64    `protobuf:"varint,7,opt,name=walltime_nanos,json=walltimeNanos,proto3" json:"walltime_nanos,omitempty"`
+	WalltimeNanos int64    `protobuf:"varint,6,opt,name=walltime_nanos,json=walltimeNanos,proto3" json:"walltime_nanos,omitempty"`
+	Needs         *Share   `protobuf:"bytes,7,opt,name=needs,proto3" json:"needs,omitempty"`
+	// Tasks start in order, each once it fits in this with those that are running.
+	Capacity      *Share `protobuf:"bytes,8,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -455,13 +466,6 @@ func (x *Task) GetLogPath() []byte {
 	return nil
 }
 
-func (x *Task) GetMemoryBytes() int64 {
-	if x != nil {
-		return x.MemoryBytes
-	}
-	return 0
-}
-
 func (x *Task) GetWalltimeNanos() int64 {
 	if x != nil {
 		return x.WalltimeNanos
@@ -469,8 +473,83 @@ func (x *Task) GetWalltimeNanos() int64 {
 	return 0
 }
 
-// A JournalEntry is the latest that a worker knew of an attempt. The first entry
-// of a journal has only the version and the boot.
+func (x *Task) GetNeeds() *Share {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
+func (x *Task) GetCapacity() *Share {
+	if x != nil {
+		return x.Capacity
+	}
+	return nil
+}
+
+type Share struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cores         int32                  `protobuf:"varint,1,opt,name=cores,proto3" json:"cores,omitempty"`
+	Gpus          int32                  `protobuf:"varint,2,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	MemoryBytes   int64                  `protobuf:"varint,3,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Share) Reset() {
+	*x = Share{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Share) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Share) ProtoMessage() {}
+
+func (x *Share) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Share.ProtoReflect.Descriptor instead.
+func (*Share) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Share) GetCores() int32 {
+	if x != nil {
+		return x.Cores
+	}
+	return 0
+}
+
+func (x *Share) GetGpus() int32 {
+	if x != nil {
+		return x.Gpus
+	}
+	return 0
+}
+
+func (x *Share) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+// A JournalEntry is the latest that a worker knew of an attempt; one that is
+// claimed and not started has a report with only a key. The first entry of a
+// journal has only the version and the boot.
 type JournalEntry struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Report *Report                `protobuf:"bytes,1,opt,name=report,proto3" json:"report,omitempty"`
@@ -485,7 +564,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	mi := &file_sluice_v1_worker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -497,7 +576,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	mi := &file_sluice_v1_worker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -510,7 +589,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *JournalEntry) GetReport() *Report {
@@ -558,10 +637,11 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x14\n" +
 	"\x05cycle\x18\x02 \x01(\x05R\x05cycle\x12\x10\n" +
 	"\x03job\x18\x03 \x01(\x05R\x03job\x12\x16\n" +
-	"\x06number\x18\x04 \x01(\x05R\x06number\"P\n" +
+	"\x06number\x18\x04 \x01(\x05R\x06number\"\x83\x01\n" +
 	"\aReports\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12+\n" +
-	"\areports\x18\x02 \x03(\v2\x11.sluice.v1.ReportR\areports\"\xdf\x01\n" +
+	"\areports\x18\x02 \x03(\v2\x11.sluice.v1.ReportR\areports\x121\n" +
+	"\breturned\x18\x03 \x03(\v2\x15.sluice.v1.AttemptKeyR\breturned\"\xdf\x01\n" +
 	"\x06Report\x12'\n" +
 	"\x03key\x18\x01 \x01(\v2\x15.sluice.v1.AttemptKeyR\x03key\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12,\n" +
@@ -580,15 +660,20 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"RunContext\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12 \n" +
 	"\venvironment\x18\x02 \x03(\fR\venvironment\x12\x14\n" +
-	"\x05umask\x18\x03 \x01(\rR\x05umask\"\xe4\x01\n" +
+	"\x05umask\x18\x03 \x01(\rR\x05umask\"\x97\x02\n" +
 	"\x04Task\x12'\n" +
 	"\x03key\x18\x01 \x01(\v2\x15.sluice.v1.AttemptKeyR\x03key\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\fR\x04argv\x12\x1c\n" +
 	"\tvariables\x18\x03 \x03(\fR\tvariables\x12\x1c\n" +
 	"\tdirectory\x18\x04 \x01(\fR\tdirectory\x12\x19\n" +
-	"\blog_path\x18\x05 \x01(\fR\alogPath\x12!\n" +
-	"\fmemory_bytes\x18\x06 \x01(\x03R\vmemoryBytes\x12%\n" +
-	"\x0ewalltime_nanos\x18\a \x01(\x03R\rwalltimeNanos\"\xa1\x01\n" +
+	"\blog_path\x18\x05 \x01(\fR\alogPath\x12%\n" +
+	"\x0ewalltime_nanos\x18\x06 \x01(\x03R\rwalltimeNanos\x12&\n" +
+	"\x05needs\x18\a \x01(\v2\x10.sluice.v1.ShareR\x05needs\x12,\n" +
+	"\bcapacity\x18\b \x01(\v2\x10.sluice.v1.ShareR\bcapacity\"T\n" +
+	"\x05Share\x12\x14\n" +
+	"\x05cores\x18\x01 \x01(\x05R\x05cores\x12\x12\n" +
+	"\x04gpus\x18\x02 \x01(\x05R\x04gpus\x12!\n" +
+	"\fmemory_bytes\x18\x03 \x01(\x03R\vmemoryBytes\"\xa1\x01\n" +
 	"\fJournalEntry\x12)\n" +
 	"\x06report\x18\x01 \x01(\v2\x11.sluice.v1.ReportR\x06report\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12!\n" +
@@ -610,7 +695,7 @@ func file_sluice_v1_worker_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_worker_proto_rawDescData
 }
 
-var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_sluice_v1_worker_proto_goTypes = []any{
 	(*AttemptKey)(nil),   // 0: sluice.v1.AttemptKey
 	(*Reports)(nil),      // 1: sluice.v1.Reports
@@ -618,24 +703,28 @@ var file_sluice_v1_worker_proto_goTypes = []any{
 	(*Orders)(nil),       // 3: sluice.v1.Orders
 	(*RunContext)(nil),   // 4: sluice.v1.RunContext
 	(*Task)(nil),         // 5: sluice.v1.Task
-	(*JournalEntry)(nil), // 6: sluice.v1.JournalEntry
+	(*Share)(nil),        // 6: sluice.v1.Share
+	(*JournalEntry)(nil), // 7: sluice.v1.JournalEntry
 }
 var file_sluice_v1_worker_proto_depIdxs = []int32{
-	2, // 0: sluice.v1.Reports.reports:type_name -> sluice.v1.Report
-	0, // 1: sluice.v1.Report.key:type_name -> sluice.v1.AttemptKey
-	4, // 2: sluice.v1.Orders.contexts:type_name -> sluice.v1.RunContext
-	5, // 3: sluice.v1.Orders.start:type_name -> sluice.v1.Task
-	0, // 4: sluice.v1.Orders.kill:type_name -> sluice.v1.AttemptKey
-	0, // 5: sluice.v1.Orders.confirmed:type_name -> sluice.v1.AttemptKey
-	0, // 6: sluice.v1.Task.key:type_name -> sluice.v1.AttemptKey
-	2, // 7: sluice.v1.JournalEntry.report:type_name -> sluice.v1.Report
-	1, // 8: sluice.v1.Dispatch.Attach:input_type -> sluice.v1.Reports
-	3, // 9: sluice.v1.Dispatch.Attach:output_type -> sluice.v1.Orders
-	9, // [9:10] is the sub-list for method output_type
-	8, // [8:9] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	2,  // 0: sluice.v1.Reports.reports:type_name -> sluice.v1.Report
+	0,  // 1: sluice.v1.Reports.returned:type_name -> sluice.v1.AttemptKey
+	0,  // 2: sluice.v1.Report.key:type_name -> sluice.v1.AttemptKey
+	4,  // 3: sluice.v1.Orders.contexts:type_name -> sluice.v1.RunContext
+	5,  // 4: sluice.v1.Orders.start:type_name -> sluice.v1.Task
+	0,  // 5: sluice.v1.Orders.kill:type_name -> sluice.v1.AttemptKey
+	0,  // 6: sluice.v1.Orders.confirmed:type_name -> sluice.v1.AttemptKey
+	0,  // 7: sluice.v1.Task.key:type_name -> sluice.v1.AttemptKey
+	6,  // 8: sluice.v1.Task.needs:type_name -> sluice.v1.Share
+	6,  // 9: sluice.v1.Task.capacity:type_name -> sluice.v1.Share
+	2,  // 10: sluice.v1.JournalEntry.report:type_name -> sluice.v1.Report
+	1,  // 11: sluice.v1.Dispatch.Attach:input_type -> sluice.v1.Reports
+	3,  // 12: sluice.v1.Dispatch.Attach:output_type -> sluice.v1.Orders
+	12, // [12:13] is the sub-list for method output_type
+	11, // [11:12] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_worker_proto_init() }
@@ -649,7 +738,7 @@ func file_sluice_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_worker_proto_rawDesc), len(file_sluice_v1_worker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

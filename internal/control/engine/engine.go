@@ -36,7 +36,7 @@ type Engine struct {
 	lease  *home.Lease
 	store  *store.Store
 	spools *wrapper.Spools
-	epoch  workflow.Instant // tells this engine's cursors from another's
+	life   string // tells this engine's tokens and cursors from another's
 
 	offers      offerCache
 	submissions singleflight.Group
@@ -61,10 +61,11 @@ func Open(h home.Home, lease *home.Lease, config home.Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	life := randomWord()
 	e := &Engine{
-		home: h, lease: lease, store: db, epoch: now(),
+		home: h, lease: lease, store: db, life: life,
 		events: make(chan func(), 1024),
-		core:   core.New(core.Options{AgeingPeriod: config.AgeingPeriod.Value}),
+		core:   core.New(core.Options{AgeingPeriod: config.AgeingPeriod.Value, Life: life}),
 		runs:   newCatalogue(),
 	}
 	e.ctx, e.stop = context.WithCancelCause(context.Background())

@@ -46,7 +46,8 @@ func (e *Engine) orderWorker(actions core.Actions) {
 		return
 	}
 	for _, task := range actions.Start {
-		link.Start(task, e.core.Run(task.Key.Run).Spec().Context)
+		run := e.core.Run(task.Key.Run)
+		link.Start(task, run.Spec().Context, run.Machine())
 	}
 	for _, key := range actions.Kill {
 		link.Kill(key)
@@ -99,7 +100,7 @@ func (e workerEvents) Attached(link *worker.Link, reports []workflow.Report) {
 	})
 }
 
-func (e workerEvents) Reported(link *worker.Link, reports []workflow.Report) {
+func (e workerEvents) Reported(link *worker.Link, reports []workflow.Report, returned []workflow.AttemptKey) {
 	e.post(func() {
 		if link != e.local.link {
 			return
@@ -107,6 +108,7 @@ func (e workerEvents) Reported(link *worker.Link, reports []workflow.Report) {
 		for _, report := range reports {
 			e.core.Observe(report)
 		}
+		e.core.Returned(returned)
 		e.noteEnds(reports)
 		e.local.pause = 0
 	})

@@ -87,7 +87,7 @@ func (e *Engine) prepare(ctx context.Context, request Request) (workflow.Run, *w
 	}
 	id, err := ask(ctx, e, func() (workflow.RunID, error) {
 		for {
-			id := newRunID()
+			id := workflow.RunID(randomWord())
 			if _, taken := e.runs.byID[id]; !taken {
 				return id, nil
 			}
@@ -100,13 +100,13 @@ func (e *Engine) prepare(ctx context.Context, request Request) (workflow.Run, *w
 	}, spec, err
 }
 
-// newRunID is short enough to type, and starts with a letter so that no program
+// randomWord is short enough to type, and starts with a letter so that no program
 // takes it for a number.
-func newRunID() workflow.RunID {
+func randomWord() string {
 	const length = 7
 	for {
 		if id := strings.ToLower(rand.Text())[:length]; id[0] >= 'a' && !strings.ContainsAny(id, "lo") {
-			return workflow.RunID(id)
+			return id
 		}
 	}
 }

@@ -44,7 +44,7 @@ func (e *Engine) Watch(ctx context.Context, ref, cursor string, withJobs bool, s
 			return err
 		}
 		from, first, trouble = update.next, false, update.Run.Trouble
-		update.Cursor = fmt.Sprintf("%s %d %d", f.record.ID, e.epoch, from)
+		update.Cursor = fmt.Sprintf("%s %s %d", f.record.ID, e.life, from)
 		if err := send(update); err != nil || update.last {
 			return err
 		}
@@ -67,7 +67,7 @@ func changesOf(run *core.Run, from core.Cursor, withJobs bool) Update {
 // parseCursor returns -1 for one that this engine did not give out for this run.
 func (e *Engine) parseCursor(id workflow.RunID, cursor string) core.Cursor {
 	var at core.Cursor
-	if _, err := fmt.Sscanf(cursor, fmt.Sprintf("%s %d %%d", id, e.epoch), &at); err != nil {
+	if _, err := fmt.Sscanf(cursor, fmt.Sprintf("%s %s %%d", id, e.life), &at); err != nil {
 		return -1
 	}
 	return at

@@ -1,7 +1,6 @@
 package home
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/fsnotify/fsnotify"
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 )
@@ -19,8 +17,6 @@ var (
 	ErrBusy = errors.New("an engine is already running on this state")
 	// ErrElsewhere means that another host owns the state.
 	ErrElsewhere = errors.New("the engine belongs to another host")
-	// ErrPurged means that the state folder was deleted under a running engine.
-	ErrPurged = errors.New("the state folder was deleted")
 )
 
 // A Lease is the sole right to run an engine on a Home.
@@ -77,32 +73,3 @@ func (l *Lease) Check() error {
 
 // Release gives the lease back.
 func (l *Lease) Release() { _ = l.lock.Close() }
-
-// WatchState returns a context that ends with ErrPurged when the database or a
-// socket is deleted. With an error, it returns ctx itself.
-func (h Home) WatchState(ctx context.Context) (context.Context, error) {
-	watcher, err := fsnotify.NewWatcher()
-	if err != nil {
-		return ctx, err
-	}
-	if err := watcher.Add(h.State); err != nil {
-		return ctx, errors.Join(err, watcher.Close())
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		defer watcher.Close()
-		for {
-			select {
-			case event := <-watcher.Events:
-				vital := event.Name == h.State || event.Name == h.Database() || event.Name == h.Socket() || event.Name == h.WorkerSocket()
-				if vital && event.Has(fsnotify.Remove|fsnotify.Rename) {
-					cancel(ErrPurged)
-				}
-			case <-watcher.Errors:
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	return ctx, nil
-}

@@ -51,7 +51,7 @@ func openJournal(path, bootID string) (*journal, error) {
 	for records := bytes.NewReader(content); ; {
 		record, err := frame.Read(records)
 		if err != nil {
-			return j, nil
+			break
 		}
 		entry := new(pb.JournalEntry)
 		switch err := proto.Unmarshal(record, entry); {
@@ -68,6 +68,10 @@ func openJournal(path, bootID string) (*journal, error) {
 			j.hold(entry)
 		}
 	}
+	// A start is written before it happens, but only a claim is synced. So after a
+	// reboot any claim may have started, and otherwise the journal knows.
+	maps.DeleteFunc(j.held, func(_ workflow.AttemptKey, e *heldEntry) bool { return sameBoot && e.Report.StartedUnixNanos == 0 })
+	return j, nil
 }
 
 func (j *journal) hold(entry *pb.JournalEntry) {
@@ -86,17 +90,18 @@ func (j *journal) entries() []*heldEntry {
 }
 
 // put records an entry. It lasts through a crash of the worker, and after sync
-// through one of the machine. Sync also reports, and makes up for, a failure here.
-func (j *journal) put(entry *pb.JournalEntry) {
+// through one of the machine. An entry that cannot be written is still held, and
+// goes with the next that can.
+func (j *journal) put(entry *pb.JournalEntry) error {
 	j.hold(entry)
 	record := encode(nil, entry)
 	if j.file != nil && j.used+len(record) <= j.size {
 		if _, err := j.file.WriteAt(record, int64(j.used)); err == nil {
 			j.used += len(record)
-			return
+			return nil
 		}
 	}
-	_ = j.rewrite()
+	return j.rewrite()
 }
 
 func (j *journal) sync() error {

@@ -18,7 +18,8 @@ const window = 4 << 20
 type Events interface {
 	// Attached brings all that the worker holds.
 	Attached(*Link, []workflow.Report)
-	Reported(*Link, []workflow.Report)
+	// Reported brings news, and the tasks that the worker gives back unstarted.
+	Reported(link *Link, reports []workflow.Report, returned []workflow.AttemptKey)
 	Detached(*Link)
 }
 
@@ -56,7 +57,7 @@ func (d dispatch) Attach(stream pb.Dispatch_AttachServer) error {
 		if err != nil {
 			return err
 		}
-		d.events.Reported(link, each(message.Reports, reportFromWire))
+		d.events.Reported(link, each(message.Reports, reportFromWire), each(message.Returned, keyFromWire))
 	}
 }
 
@@ -69,14 +70,14 @@ type Link struct {
 	wake       chan struct{}
 }
 
-// Start orders a task, which runs in its run's context.
-func (l *Link) Start(task workflow.Task, context workflow.Context) {
+// Start orders a task, which runs in its run's context once it fits in capacity.
+func (l *Link) Start(task workflow.Task, context workflow.Context, capacity workflow.NodeKind) {
 	l.order(func(o *pb.Orders) {
 		if run := task.Key.Run; !l.introduced[run] {
 			l.introduced[run] = true
 			o.Contexts = append(o.Contexts, &pb.RunContext{Run: string(run), Environment: each(context.Env, toBytes), Umask: context.Umask})
 		}
-		o.Start = append(o.Start, taskToWire(task))
+		o.Start = append(o.Start, taskToWire(task, capacity))
 	})
 }
 

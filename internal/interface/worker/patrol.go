@@ -49,7 +49,7 @@ func (w *worker) inspect() (jobs, strays int) {
 		}
 	}
 	for _, p := range running {
-		if limit := workflow.Size(p.task.MemoryBytes); limit > 0 {
+		if limit := workflow.Size(p.task.Needs.GetMemoryBytes()); limit > 0 {
 			family := table.Family(func(other proctree.Process) bool { return other.Session == p.pid || adopted[other.PID] == p.key })
 			if family.Exceeds(limit) {
 				p.stop(workflow.Outcome{Cause: workflow.OutOfMemory})
@@ -84,6 +84,6 @@ func (w *worker) buryOrphans() {
 		return sessions[p.Session] || keys[p.Variable(workflow.AttemptVariable)]
 	})
 	for _, entry := range orphans {
-		w.finish(entry.Report, time.Now(), workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the worker or its machine died"})
+		w.finish(entry.Report, workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the worker or its machine died"})
 	}
 }

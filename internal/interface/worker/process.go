@@ -61,15 +61,21 @@ var self = os.Getpid()
 func (w *worker) start(task *pb.Task) {
 	key := keyFromWire(task.Key)
 	p := &process{
-		key: key.String(), task: task, started: w.journal.held[key].Report,
+		key: key.String(), task: task, started: &pb.Report{Key: task.Key, Host: w.host, StartedUnixNanos: time.Now().UnixNano()},
 		exited: make(chan syscall.WaitStatus, 1), stopped: make(chan workflow.Outcome, 1),
 	}
+	err := w.journal.put(&pb.JournalEntry{Report: p.started})
+	if err != nil {
+		w.finish(p.started, workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the worker could not write its journal: " + err.Error()})
+		return
+	}
 	if err := p.spawn(w.contexts[key.Run], w.devNull); err != nil {
-		w.finish(p.started, time.Now(), workflow.Outcome{Cause: workflow.CannotStart, Detail: err.Error()})
+		w.finish(p.started, workflow.Outcome{Cause: workflow.CannotStart, Detail: err.Error()})
 		return
 	}
 	w.running[p.pid] = p
-	w.journal.put(&pb.JournalEntry{Report: p.started, Pid: int32(p.pid), UptimeNanos: int64(uptime())})
+	// Without this, a successor would still find the job by its environment.
+	_ = w.journal.put(&pb.JournalEntry{Report: p.started, Pid: int32(p.pid), UptimeNanos: int64(uptime())})
 	select {
 	case w.wake <- struct{}{}:
 	default:
@@ -119,7 +125,8 @@ func (w *worker) supervise(p *process) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if w.running[p.pid] == p {
-			w.tell(p.started)
+			w.news.Reports = append(w.news.Reports, p.started)
+			w.advance()
 		}
 	})
 	outcome := p.await()
@@ -127,7 +134,8 @@ func (w *worker) supervise(p *process) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.running, p.pid)
-	w.finish(p.started, time.Now(), outcome)
+	w.finish(p.started, outcome)
+	w.advance()
 }
 
 // await returns once the attempt has ended and its processes are gone.

@@ -26,14 +26,15 @@ func reportFromWire(r *pb.Report) workflow.Report {
 	}
 }
 
-func taskToWire(t workflow.Task) *pb.Task {
+func taskToWire(t workflow.Task, capacity workflow.NodeKind) *pb.Task {
 	return &pb.Task{
 		Key:           keyToWire(t.Key),
 		Argv:          each(t.Argv, toBytes),
 		Variables:     each(t.Vars, func(v workflow.Var) []byte { return []byte(v.Name + "=" + v.Value) }),
 		Directory:     []byte(t.Dir),
 		LogPath:       []byte(t.LogPath),
-		MemoryBytes:   int64(t.Resources.Memory),
+		Needs:         &pb.Share{Cores: int32(t.Resources.Cores), Gpus: int32(t.Resources.GPUs), MemoryBytes: int64(t.Resources.Memory)},
+		Capacity:      &pb.Share{Cores: int32(capacity.Cores), Gpus: int32(capacity.GPUs), MemoryBytes: int64(capacity.Memory)},
 		WalltimeNanos: int64(t.Resources.Walltime),
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -45,12 +46,17 @@ type worker struct {
 	running  map[int]*process // by the pid of their first process
 	stream   pb.Dispatch_AttachClient
 	contexts map[workflow.RunID]workflow.Context
+	line     []waitingTask
+	expiry   *time.Timer // for the first in line
+	news     *pb.Reports // not yet sent
 }
 
 // Run is a worker's life. It returns when it has neither jobs nor an engine, or
 // at once if another worker has the journal. When ctx ends, as the machine shuts
 // down, it stops its jobs and records a node failure for each.
 func Run(ctx context.Context, paths Paths) error {
+	// Nearly all the work is in system calls, and a second thread only adds wake-ups.
+	runtime.GOMAXPROCS(1)
 	lock := flock.New(filepath.Join(paths.Dir, "worker.lock"))
 	if locked, err := lock.TryLock(); !locked {
 		return err
@@ -69,6 +75,7 @@ func Run(ctx context.Context, paths Paths) error {
 		w.mu.Lock()
 		if w.stream != nil {
 			w.stream = nil
+			w.giveBack()
 			_ = w.journal.sync() // the engine may not have saved what it was last told
 		}
 		if ctx.Err() != nil {
@@ -96,7 +103,8 @@ func newWorker(dir string) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{running: map[int]*process{}, wake: make(chan struct{}, 1)}
+	w := &worker{running: map[int]*process{}, wake: make(chan struct{}, 1), news: new(pb.Reports)}
+	w.expiry = time.AfterFunc(longestWait, w.expire)
 	if w.journal, err = openJournal(filepath.Join(dir, "worker.journal"), strings.TrimSpace(string(bootID))); err != nil {
 		return nil, err
 	}
@@ -143,7 +151,7 @@ func (w *worker) serve(ctx context.Context, path string) error {
 func (w *worker) greet(stream pb.Dispatch_AttachClient) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.stream, w.contexts = stream, map[workflow.RunID]workflow.Context{}
+	w.stream, w.contexts, w.news = stream, map[workflow.RunID]workflow.Context{}, new(pb.Reports)
 	reports := each(w.journal.entries(), func(e *heldEntry) *pb.Report { return e.Report })
 	_ = stream.Send(&pb.Reports{Version: version, Reports: reports}) // Recv reports a broken stream
 }
@@ -160,51 +168,32 @@ func (w *worker) obey(orders *pb.Orders) error {
 	if err := w.claim(orders.Start); err != nil {
 		return fmt.Errorf("claiming jobs: %w", err)
 	}
-	for _, task := range orders.Start {
-		w.start(task)
-	}
 	for _, key := range orders.Kill {
-		if held := w.journal.held[keyFromWire(key)]; held != nil && held.Report.Cause == 0 {
-			w.running[int(held.Pid)].stop(workflow.Outcome{Cause: workflow.Cancellation})
+		if held := w.journal.held[keyFromWire(key)]; held == nil || held.Report.Cause != 0 {
+			continue
+		} else if p := w.running[int(held.Pid)]; p != nil {
+			p.stop(workflow.Outcome{Cause: workflow.Cancellation})
+		} else {
+			w.giveBack()
 		}
 	}
 	for _, run := range orders.FinishedRuns {
 		delete(w.contexts, workflow.RunID(run))
 	}
+	w.advance()
 	return nil
 }
 
-// claim puts attempts on disk before they start, with one sync for all. The
-// engine never sends one that is held, since it has been told of each.
-func (w *worker) claim(tasks []*pb.Task) error {
-	if len(tasks) == 0 {
-		return nil
-	}
-	for _, task := range tasks {
-		w.journal.put(&pb.JournalEntry{Report: &pb.Report{Key: task.Key, Host: w.host, StartedUnixNanos: time.Now().UnixNano()}})
-	}
-	err := w.journal.sync()
-	if err != nil {
-		for _, task := range tasks {
-			delete(w.journal.held, keyFromWire(task.Key))
-		}
-	}
-	return err
-}
-
-// finish records an attempt's end and tells the engine. The caller holds mu.
-func (w *worker) finish(started *pb.Report, at time.Time, outcome workflow.Outcome) {
+// finish records an attempt's end. The caller holds mu.
+func (w *worker) finish(started *pb.Report, outcome workflow.Outcome) {
 	report := &pb.Report{
-		Key: started.Key, Host: started.Host, StartedUnixNanos: started.StartedUnixNanos, EndedUnixNanos: at.UnixNano(),
+		Key: started.Key, Host: started.Host, StartedUnixNanos: started.StartedUnixNanos, EndedUnixNanos: time.Now().UnixNano(),
 		Cause: int32(outcome.Cause), Code: outcome.Code, Detail: strings.ToValidUTF8(outcome.Detail, "?"),
 	}
-	w.journal.put(&pb.JournalEntry{Report: report})
-	if !w.tell(report) {
-		_ = w.journal.sync() // Run tries again before it leaves
+	// If neither works, Run tries again before it leaves.
+	_ = w.journal.put(&pb.JournalEntry{Report: report})
+	if w.stream == nil {
+		_ = w.journal.sync()
 	}
-}
-
-// tell sends a report if there is an engine. The caller holds mu.
-func (w *worker) tell(report *pb.Report) bool {
-	return w.stream != nil && w.stream.Send(&pb.Reports{Reports: []*pb.Report{report}}) == nil
+	w.news.Reports = append(w.news.Reports, report)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"sluice/internal/control/home"
+	"sluice/internal/workflow"
 )
 
 const (
@@ -113,6 +114,8 @@ func (s *starter) start() error {
 	engine.Dir = "/"
 	engine.Stdout, engine.Stderr = log, log
 	engine.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	// If a job ran this command, the engine must not pass for one of its processes.
+	engine.Env = workflow.Environment(os.Environ()).WithoutBatchVariables(nil)
 	if os.Getenv("SLUICE_HOME") != "" {
 		engine.Env = append(engine.Environ(), "SLUICE_HOME="+s.home.Dir) // absolute
 	}

@@ -78,9 +78,13 @@ func serve(ctx context.Context, h home.Home, lease *home.Lease, options Options)
 	life, end := context.WithCancelCause(e.Context())
 	defer end(nil)
 	defer context.AfterFunc(ctx, func() { end(rpc.ErrStopped) })()
-	if life, err = h.WatchState(life); err != nil {
-		slog.Warn("a deleted state folder will go unnoticed until the next start", "error", err)
-	}
+	go func() {
+		if err := h.AwaitPurge(life); errors.Is(err, home.ErrPurged) {
+			end(err)
+		} else if life.Err() == nil {
+			slog.Warn("a deleted state folder will go unnoticed until the next start", "error", err)
+		}
+	}()
 	host, _ := os.Hostname() // the lease has checked it
 	server := rpc.NewServer(life, end, e, &pb.Engine{Version: options.Version, Host: host, Pid: int32(os.Getpid()), StateDirectory: h.State})
 	slog.Info("the engine has started", "version", options.Version, "pid", os.Getpid(), "socket", h.Socket())

@@ -60,6 +60,7 @@ func (c *Core) Observe(report workflow.Report) {
 	case report.Handle != nil:
 		r.recorded(j, report)
 	default:
+		r.site.timed(report.EndedAt.Sub(report.StartedAt))
 		r.finish(j, report.EndedAt, report.Outcome)
 	}
 }

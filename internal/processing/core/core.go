@@ -4,8 +4,8 @@
 // A driver repeats these steps:
 //
 //  1. Tick, with the time.
-//  2. Any number of events: Add, Cancel, Observe, WorkerAttached, WorkerDetached,
-//     Submitted, Listed and Stopped.
+//  2. Any number of events: Add, Cancel, Observe, Returned, WorkerAttached,
+//     WorkerDetached, Submitted, Listed and Stopped.
 //  3. Decide, which returns the Actions to take.
 //  4. Save the Changes in one transaction and call Saved, or SaveFailed.
 //
@@ -26,6 +26,8 @@ import (
 type Options struct {
 	// AgeingPeriod is how long a run waits to gain one step of priority.
 	AgeingPeriod time.Duration
+	// Life is a short word that no other Core has had. Tokens are made from it.
+	Life string
 }
 
 // A Core schedules all of one engine's unsettled runs.
@@ -54,7 +56,7 @@ type Actions struct {
 // New returns a Core with no runs.
 func New(options Options) *Core {
 	c := &Core{options: options, runs: map[workflow.RunID]*Run{}}
-	c.local = &site{config: workflow.Site{Key: workflow.SiteKey{Name: "local"}, Kind: workflow.Local}}
+	c.local = &site{config: workflow.Site{Key: workflow.SiteKey{Name: "local"}, Kind: workflow.Local}, recent: notShort}
 	c.sites = []*site{c.local}
 	return c
 }

@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -18,6 +19,7 @@ var slurmSite = workflow.SiteKey{Name: "slurm"}
 // A driver stands in for the engine, with a disk that survives a crash.
 type driver struct {
 	*core.Core
+	lives int
 	now   workflow.Instant
 	disk  []*savedRun
 	byID  map[workflow.RunID]*core.Run // settled ones too
@@ -37,7 +39,8 @@ func newDriver() *driver {
 }
 
 func (d *driver) crash() {
-	d.Core, d.byID = core.New(core.Options{AgeingPeriod: time.Minute}), map[workflow.RunID]*core.Run{}
+	d.lives++
+	d.Core, d.byID = core.New(core.Options{AgeingPeriod: time.Minute, Life: fmt.Sprint(d.lives)}), map[workflow.RunID]*core.Run{}
 	d.Tick(d.now)
 	for _, saved := range d.disk {
 		d.load(saved)

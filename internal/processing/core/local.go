@@ -44,13 +44,13 @@ func (c *Core) startLocal(s *site) {
 	s.blocked = candidate{}
 	blockedSize := 0
 	for s.room() > 0 {
-		next := s.next(func(r *Run) bool { return r.machine().Cores > blockedSize })
+		next := s.next(func(r *Run) bool { return r.Machine().Cores > blockedSize })
 		r := next.run
 		if r == nil {
 			return
 		}
-		if r.lacks(next.job) != enough {
-			s.blocked, blockedSize = next, r.machine().Cores
+		if r.lacks(next.job) != enough && !s.mayGoAhead(next) {
+			s.blocked, blockedSize = next, r.Machine().Cores
 			continue
 		}
 		r.ready.take()
@@ -60,8 +60,8 @@ func (c *Core) startLocal(s *site) {
 	}
 }
 
-// machine is the local site at the size that this run was given.
-func (r *Run) machine() workflow.NodeKind { return r.spec.Site.Offer.Queues[0].Nodes[0] }
+// Machine is the local site at the size that this run was given.
+func (r *Run) Machine() workflow.NodeKind { return r.spec.Site.Offer.Queues[0].Nodes[0] }
 
 type shortage uint8
 
@@ -74,7 +74,7 @@ const (
 
 // lacks says what the local site is short of for a job's next attempt.
 func (r *Run) lacks(j workflow.JobIndex) shortage {
-	want, used, machine := r.nextResources(j), r.site.used, r.machine()
+	want, used, machine := r.nextResources(j), r.site.used, r.Machine()
 	switch {
 	case used.cores+want.Cores > machine.Cores:
 		return fewCores
@@ -87,7 +87,7 @@ func (r *Run) lacks(j workflow.JobIndex) shortage {
 }
 
 func (r *Run) whyNotStartedLocally(j workflow.JobIndex) string {
-	want, used, machine := r.nextResources(j), r.site.used, r.machine()
+	want, used, machine := r.nextResources(j), r.site.used, r.Machine()
 	switch r.lacks(j) {
 	case fewCores:
 		return fmt.Sprintf("waits for cores on site local: it needs %d, and %d of %d are in use", want.Cores, used.cores, machine.Cores)

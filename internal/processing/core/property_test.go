@@ -13,14 +13,16 @@ import (
 	"sluice/internal/workflow"
 )
 
-// TestRandomRuns drives random graphs through random events, faults and crashes.
-// -rapid.seed and -rapid.checks try others.
-func TestRandomRuns(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "400", "rapid.steps": "120"} {
-		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
-			_ = flag.Set(name, value)
-		}
+// TestMain fixes the seed; -rapid.seed and -rapid.checks try others.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.steps": "120"} {
+		_ = flag.Set(name, value)
 	}
+	m.Run()
+}
+
+// TestRandomRuns drives random graphs through random events, faults and crashes.
+func TestRandomRuns(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := &world{driver: newDriver(), t: t, ledger: map[workflow.AttemptKey]workflow.Cause{}}
 		siteLimit := rapid.IntRange(0, 6).Draw(t, "site limit")
@@ -42,7 +44,7 @@ func (w *world) actions(submit func(), cancelled map[workflow.RunID]bool) map[st
 	often := func(label string) bool { return rapid.IntRange(0, 4).Draw(t, label) < 4 }
 	events := map[string]func(){
 		"submit": submit, "commit": w.commit, "attach": w.attach, "orders": w.readOrders, "reports": w.hearWorker,
-		"spool": w.readSpool, "purge": w.purge,
+		"give back": w.giveBack, "spool": w.readSpool, "purge": w.purge,
 		"round": func() { w.round(rapid.IntRange(0, 3).Draw(t, "ends")) },
 		"start": func() { w.startQueued(rapid.IntRange(1, 4).Draw(t, "jobs")) },
 		"poll":  func() { w.answerPolls(often("works")) },
@@ -142,7 +144,7 @@ func randomSpec(t *rapid.T, siteLimit int) *workflow.Spec {
 			Retry:     workflow.Retry{Times: upTo(2, "retries"), Delay: time.Duration(upTo(1, "delay")) * time.Minute},
 		})
 	}
-	spec := newSpec(w, rapid.SampledFrom([]workflow.SiteKind{workflow.Local, workflow.Slurm}).Draw(t, "site"), 6)
+	spec := newSpec(w, rapid.SampledFrom([]workflow.SiteKind{workflow.Local, workflow.Slurm}).Draw(t, "site"), localCores)
 	spec.Site.MaxJobs, spec.Site.Offer.Accounting = siteLimit, rapid.Bool().Draw(t, "accounting")
 	return spec
 }
@@ -150,7 +152,7 @@ func randomSpec(t *rapid.T, siteLimit int) *workflow.Spec {
 // checkViews holds after every step: tallies add up, limits are kept, and each
 // wait has a reason that is true.
 func (w *world) checkViews() {
-	onSite, localCores := map[workflow.SiteKind]int{}, 0
+	onSite := map[workflow.SiteKind]int{}
 	for _, id := range w.order {
 		run := w.byID[id]
 		flow, site := run.Spec().Workflow, run.Spec().Site
@@ -165,9 +167,7 @@ func (w *world) checkViews() {
 			if !job.State.Active() {
 				continue
 			}
-			if onSite[site.Kind]++; site.Kind == workflow.Local {
-				localCores += flow.TemplateOf(j).Resources.Cores
-			}
+			onSite[site.Kind]++
 			for g := flow.Jobs[j].Group; g != workflow.NoGroup; g = flow.Groups[g].Parent {
 				inGroup[g]++
 				w.checkLimit("group", inGroup[g], flow.Groups[g].MaxJobs)
@@ -178,7 +178,6 @@ func (w *world) checkViews() {
 		}
 		w.checkLimit("run", int(counts.Active()), flow.MaxJobs)
 		w.checkLimit("site", onSite[site.Kind], site.MaxJobs)
-		w.checkLimit("cores", localCores, 6)
 		run.Reasons()
 	}
 }
@@ -219,10 +218,15 @@ func (w *world) checkResults(cancelled map[workflow.RunID]bool) {
 }
 
 // TestOrderFollowsTheFormula checks each start on one core against a plain
-// computation of indirect priority and of the path to the end.
+// computation of indirect priority and of the path to the end. The jobs take no
+// time, so many are sent ahead.
 func TestOrderFollowsTheFormula(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		spec := randomSpec(t, 1)
+		spec := randomSpec(t, 0)
+		spec.Site.Offer.Queues[0].Nodes[0].Cores = 1
+		for i := range spec.Workflow.Templates {
+			spec.Workflow.Templates[i].Resources.Cores = 1
+		}
 		spec.Site.Kind, spec.Site.Key.Name = workflow.Local, "local"
 		flow := spec.Workflow
 		priority, path := make([]int32, len(flow.Jobs)), make([]time.Duration, len(flow.Jobs))
@@ -236,6 +240,7 @@ func TestOrderFollowsTheFormula(t *testing.T) {
 		d := newDriver()
 		d.WorkerAttached(nil)
 		d.submit("run", spec)
+		var line []workflow.Task
 		done := map[workflow.JobIndex]bool{}
 		for range flow.Jobs {
 			var ready []workflow.JobIndex
@@ -247,12 +252,11 @@ func TestOrderFollowsTheFormula(t *testing.T) {
 			want := slices.MinFunc(ready, func(a, b workflow.JobIndex) int {
 				return cmp.Or(cmp.Compare(priority[b], priority[a]), cmp.Compare(path[b], path[a]), cmp.Compare(a, b))
 			})
-			started := d.Decide().Start
-			if len(started) != 1 || started[0].Key.Job != want {
-				t.Fatalf("started %v, want job %d", started, want)
+			if line = append(line, d.Decide().Start...); len(line) == 0 || line[0].Key.Job != want {
+				t.Fatalf("the worker has %v, want job %d first", line, want)
 			}
-			done[want] = true
-			d.Observe(workflow.Report{Key: started[0].Key, Outcome: outcomes["ok"]})
+			d.Observe(workflow.Report{Key: line[0].Key, Outcome: outcomes["ok"]})
+			done[want], line = true, line[1:]
 		}
 	})
 }

@@ -97,3 +97,13 @@ func (r *Run) groupsOf(j workflow.JobIndex) func(yield func(workflow.GroupIndex)
 		}
 	}
 }
+
+// holdsBack reports whether other jobs wait for a place in one of a job's groups.
+func (q *readyQueue) holdsBack(j workflow.JobIndex) bool {
+	for g := range q.run.groupsOf(j) {
+		if parked := q.parked[g]; parked != nil && parked.len() > 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -23,10 +23,11 @@ import (
 //	start JOB, end JOB... [OUTCOME]    reports from a worker or a wrapper
 //	receipt ANSWER                     to the last submission; ids count from 1
 //	listing [error] [blind]            to the last poll (JOB STATE on each line)
-//	attach [JOB...], stopped, cancel RUN [JOB...], pass DURATION, crash [unsaved], disk full|free, show
+//	attach [JOB...], returned JOB..., stopped, cancel RUN [JOB...]
+//	pass DURATION, crash [unsaved], disk full|free, show
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
-		s := &scenario{driver: newDriver(), keys: map[string]workflow.AttemptKey{}, handles: map[string]workflow.Handle{}}
+		s := &scenario{driver: newDriver(), keys: map[string]workflow.AttemptKey{}, handles: map[string]workflow.Handle{}, sentAt: map[string]workflow.Instant{}}
 		s.WorkerAttached(nil)
 		datadriven.RunTest(t, path, s.play)
 	})
@@ -36,6 +37,7 @@ type scenario struct {
 	*driver
 	keys     map[string]workflow.AttemptKey // by job id, which is unique in a file
 	handles  map[string]workflow.Handle
+	sentAt   map[string]workflow.Instant
 	lastID   int
 	poll     core.Poll
 	stop     core.Stop
@@ -59,6 +61,8 @@ func (s *scenario) play(t *testing.T, d *datadriven.TestData) string {
 		s.Listed(s.listing(words, d.Input))
 	case "attach":
 		s.WorkerAttached(mapped(words, func(job string) workflow.Report { return workflow.Report{Key: s.keys[job]} }))
+	case "returned":
+		s.Returned(mapped(words, func(job string) workflow.AttemptKey { return s.keys[job] }))
 	case "stopped":
 		s.Stopped(s.stop)
 	case "cancel":
@@ -98,7 +102,7 @@ func (s *scenario) report(ended bool, words []string) {
 	}
 	for _, job := range words {
 		if key, ok := s.keys[job]; ok {
-			report := workflow.Report{Key: key, Host: "node", StartedAt: s.now, EndedAt: s.now, Outcome: outcome}
+			report := workflow.Report{Key: key, Host: "node", StartedAt: s.sentAt[job], EndedAt: s.now, Outcome: outcome}
 			if handle, ok := s.handles[job]; ok {
 				report.Handle = &handle
 			}
@@ -128,7 +132,7 @@ func (s *scenario) describe(actions core.Actions) string {
 	var out strings.Builder
 	name := func(key workflow.AttemptKey) string {
 		id := s.byID[key.Run].Spec().Workflow.Jobs[key.Job].ID
-		if s.keys[id] = key; key.Number > 1 {
+		if s.keys[id], s.sentAt[id] = key, s.now; key.Number > 1 {
 			return fmt.Sprint(id, "#", key.Number)
 		}
 		return id

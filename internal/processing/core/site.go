@@ -2,6 +2,7 @@ package core
 
 import (
 	"math"
+	"time"
 
 	"sluice/internal/workflow"
 )
@@ -19,7 +20,8 @@ type site struct {
 	// For the local site.
 	attached  bool
 	workerErr string
-	blocked   candidate // the first job in line, if it does not fit
+	blocked   candidate     // the first job in line, if it does not fit
+	recent    time.Duration // a moving mean of how long jobs run
 }
 
 // usage is what a site's queued and running jobs hold.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"sluice/internal/processing/launch"
@@ -53,8 +52,7 @@ func (c *Core) submit(s *site) {
 	jobs := r.takeArray(min(limit, r.room()), floor)
 	r.served()
 
-	// The clock keeps tokens apart across restarts, and the turn within one instant.
-	token := workflow.Token(fmt.Sprint(r.record.ID, "-", strconv.FormatInt(int64(c.now)/1e6, 36), "-", strconv.FormatUint(c.turns, 36)))
+	token := workflow.Token(fmt.Sprint(r.record.ID, "-", c.options.Life, "-", c.turns))
 	submission := r.submission(token, jobs)
 	for i, j := range jobs {
 		r.begin(j, &workflow.Handle{Token: token, Array: len(jobs) > 1, Element: i})

@@ -12,6 +12,8 @@ import (
 	"sluice/internal/workflow"
 )
 
+const localCores = 3
+
 // A world is a worker and a batch system that misbehave at random, round a core
 // that crashes at random. It keeps its own ledger of what really ran.
 type world struct {
@@ -21,7 +23,7 @@ type world struct {
 	ledger map[workflow.AttemptKey]workflow.Cause // every attempt that started
 
 	attached  bool
-	inTransit []workflow.AttemptKey // orders that the worker has not read
+	inTransit []workflow.AttemptKey // orders that the worker has not read, or has no room for
 	journal   []workflow.Report
 	unheard   []workflow.Report // on their way to the engine
 	heard     []workflow.AttemptKey
@@ -52,10 +54,12 @@ func (w *world) decide() {
 			w.t.Fatalf("%v was sent to no worker", task.Key)
 		}
 	}
+	killedInLine := false
 	for _, key := range actions.Kill {
 		if w.attached {
 			w.readOrders()
 			w.endLocal(key, workflow.Outcome{Cause: workflow.Cancellation})
+			killedInLine = killedInLine || slices.Contains(w.inTransit, key)
 		}
 	}
 	for _, poll := range actions.Poll {
@@ -65,6 +69,10 @@ func (w *world) decide() {
 		w.lastPoll, w.polls = w.now, append(w.polls, poll)
 	}
 	w.unsent, w.stops = append(w.unsent, actions.Submit...), append(w.stops, actions.Stop...)
+	if killedInLine {
+		w.giveBack()
+		w.decide()
+	}
 }
 
 // commit saves, and then does what had to wait for that.
@@ -149,11 +157,27 @@ func (w *world) noteHeard(reports []workflow.Report) {
 }
 
 func (w *world) readOrders() {
-	for _, key := range w.inTransit {
+	cores := func(key workflow.AttemptKey) int {
+		return w.byID[key.Run].Spec().Workflow.TemplateOf(key.Job).Resources.Cores
+	}
+	free := localCores
+	for _, report := range w.journal {
+		if report.Outcome.Cause == workflow.NotEnded {
+			free -= cores(report.Key)
+		}
+	}
+	for ; len(w.inTransit) > 0 && cores(w.inTransit[0]) <= free; w.inTransit = w.inTransit[1:] {
+		key := w.inTransit[0]
+		free -= cores(key)
 		w.begin(key)
 		report := workflow.Report{Key: key, StartedAt: w.now}
 		w.journal, w.unheard = append(w.journal, report), append(w.unheard, report)
 	}
+}
+
+func (w *world) giveBack() {
+	w.hearWorker()
+	w.Returned(w.inTransit)
 	w.inTransit = nil
 }
 

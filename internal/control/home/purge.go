@@ -1,0 +1,36 @@
+package home
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrPurged means that the state folder was deleted under a running engine.
+var ErrPurged = errors.New("the state folder was deleted")
+
+// AwaitPurge returns ErrPurged when the database or a socket is deleted, or an
+// error of its own when ctx ends or it cannot watch.
+func (h Home) AwaitPurge(ctx context.Context) error {
+	// fsnotify would also wake us for every write to the database and the journal.
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		return os.NewSyscallError("inotify_init1", err)
+	}
+	events := os.NewFile(uintptr(fd), "inotify")
+	defer events.Close()
+	_, err = unix.InotifyAddWatch(fd, h.State, unix.IN_DELETE|unix.IN_MOVED_FROM|unix.IN_MOVE_SELF)
+	defer context.AfterFunc(ctx, func() { events.Close() })()
+	for buffer := make([]byte, 4096); ; _, err = events.Read(buffer) {
+		for _, vital := range []string{h.Database(), h.Socket(), h.WorkerSocket()} {
+			if _, err := os.Stat(vital); errors.Is(err, os.ErrNotExist) {
+				return ErrPurged
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
