@@ -1,5 +1,4 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
-# CI passes -race. The cluster tests mostly wait, so many can run at once.
 TESTFLAGS ?=
 BENCHFLAGS ?=
 
@@ -11,11 +10,14 @@ build:
 demo: build
 	mkdir -p demo
 	cd demo && export SLUICE_HOME=$$PWD/engine && trap '../bin/sluice stop >/dev/null 2>&1' EXIT && \
-		../bin/sluice run ../examples/words/words.xml --site local && ../bin/sluice logs words report
+		../bin/sluice run ../examples/primes.xml --site local && ../bin/sluice logs primes total
 
+# The system tests mostly wait, so many run at once. Go's cache does not see the
+# binary that they build, so it is off.
 test:
-	@go run ./test/harness/skips
-	go test -parallel 32 -timeout 12m $(TESTFLAGS) ./...
+	go test -count=1 -parallel 32 -timeout 12m $(TESTFLAGS) ./...
+	@PATH=$$PATH:/usr/sbin command -v slurmctld >/dev/null || \
+		echo "The cluster tests were skipped: Slurm is not installed. See docs/development.md."
 
 lint:
 	go vet ./...

@@ -58,4 +58,3 @@ func Binary(t testing.TB) string {
 	}
 	return path
 }
-

@@ -103,7 +103,7 @@ func (s *Spools) relay(notify *fsnotify.Watcher) {
 			if event.Has(fsnotify.Create) && !strings.HasPrefix(filepath.Base(event.Name), ".") {
 				s.wake(filepath.Dir(event.Name))
 			}
-		case <-notify.Errors: // the next scan makes up for it
+		case <-notify.Errors: //nolint:errcheck // the next scan makes up for it
 		}
 	}
 }

@@ -67,7 +67,7 @@ func (w *world) actions(submit func(), cancelled map[workflow.RunID]bool) map[st
 			}
 		},
 		"cancel": func() {
-			if id := rapid.SampledFrom(w.order).Draw(t, "run"); !often("left") && !often("left") {
+			if id := rapid.SampledFrom(w.order).Draw(t, "run"); !often("spared") && !often("spared again") {
 				cancelled[id] = true
 				jobs := rapid.SliceOfN(rapid.Int32Range(0, int32(len(w.byID[id].Spec().Workflow.Jobs)-1)), 0, 2).Draw(t, "jobs")
 				w.Cancel(id, mapped(jobs, func(j int32) workflow.JobIndex { return workflow.JobIndex(j) }))

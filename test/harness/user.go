@@ -1,0 +1,177 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/interface/socket"
+)
+
+// hangLimit only turns a hang into a failure.
+const hangLimit = 3 * time.Minute
+
+// A User has a working directory and an engine of their own.
+type User struct {
+	t    testing.TB
+	Dir  string
+	Home string
+	Site string
+	Env  []string
+	// Prefix is a command that sluice is run under.
+	Prefix []string
+}
+
+// NewUser returns a user of the local site, whose jobs and engine end with the test.
+func NewUser(t testing.TB) *User {
+	t.Helper()
+	root, err := os.MkdirTemp(scratch, "user")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// An awkward name, so that every test tries the quoting of paths.
+	u := &User{t: t, Dir: filepath.Join(root, "wörk 100%j 'x'"), Home: filepath.Join(root, "home"), Site: "local"}
+	u.Env = []string{"PATH=" + filepath.Dir(Binary(t)) + ":" + os.Getenv("PATH")}
+	u.check(errors.Join(os.Mkdir(u.Dir, 0o755), os.Mkdir(u.Home, 0o700)))
+	t.Cleanup(u.leave)
+	return u
+}
+
+func (u *User) leave() {
+	if u.t.Failed() {
+		log, _ := os.ReadFile(filepath.Join(u.Home, "engine.log"))
+		u.t.Logf("the end of the engine's log:\n%s", log[max(0, len(log)-3000):])
+	}
+	for line := range strings.Lines(u.Try("status").Stdout) {
+		if fields := strings.Fields(line); slices.Contains(fields, "running") {
+			u.t.Logf("left running:\n%s", u.Try("why", fields[0]).Stdout)
+			u.Try("cancel", fields[0])
+		}
+	}
+	u.Try("stop")
+}
+
+func (u *User) check(err error) {
+	u.t.Helper()
+	if err != nil {
+		u.t.Fatal(err)
+	}
+}
+
+// Configure writes the user's settings.
+func (u *User) Configure(toml string) {
+	u.t.Helper()
+	u.check(os.WriteFile(filepath.Join(u.Home, "config.toml"), []byte(toml), 0o600))
+}
+
+// Write makes a file in the working directory; one that starts with #! can be run.
+func (u *User) Write(name, content string) {
+	u.t.Helper()
+	path := filepath.Join(u.Dir, name)
+	u.check(os.MkdirAll(filepath.Dir(path), 0o755))
+	// A child forked meanwhile would hold the file open, which keeps it from running.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	u.check(os.WriteFile(path, []byte(content), 0o755))
+}
+
+// Read returns a file of the working directory, or "" if there is none.
+func (u *User) Read(name string) string {
+	content, _ := os.ReadFile(filepath.Join(u.Dir, name))
+	return string(content)
+}
+
+// A Result is what a command did.
+type Result struct {
+	Stdout, Stderr string
+	Code           int
+}
+
+// Command prepares a call of sluice.
+func (u *User) Command(ctx context.Context, args ...string) *exec.Cmd {
+	argv := slices.Concat(u.Prefix, []string{Binary(u.t)}, args)
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = u.Dir, slices.Concat(os.Environ(), []string{"SLUICE_HOME=" + u.Home}, u.Env)
+	return cmd
+}
+
+// Try runs sluice.
+func (u *User) Try(args ...string) Result {
+	ctx, cancel := context.WithTimeout(context.Background(), hangLimit)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	cmd := u.Command(ctx, args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		stderr.WriteString(err.Error())
+	}
+	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// Exits runs sluice, expects an exit code, and returns all that it printed.
+func (u *User) Exits(code int, args ...string) string {
+	u.t.Helper()
+	r := u.Try(args...)
+	if r.Code != code {
+		u.t.Fatalf("sluice %s exited with %d, want %d\n%s%s", strings.Join(args, " "), r.Code, code, r.Stdout, r.Stderr)
+	}
+	return r.Stdout + r.Stderr
+}
+
+// Submit starts a workflow made of the given elements, and returns the run's id.
+func (u *User) Submit(elements string, flags ...string) string {
+	u.t.Helper()
+	u.Write("flow.xml", "<workflow>\n"+elements+"\n</workflow>")
+	flags = append([]string{"submit", "flow.xml", "--site", u.Site}, flags...)
+	if u.Site == "local" && !slices.Contains(flags, "--cores") {
+		flags = append(flags, "--cores", "8")
+	}
+	id, _, _ := strings.Cut(u.Exits(0, flags...), "\n")
+	return id
+}
+
+// Dial connects to the engine whose state is in a folder.
+func Dial(t testing.TB, state string) *grpc.ClientConn {
+	t.Helper()
+	conn, err := grpc.NewClient("passthrough:engine", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return socket.Dial(ctx, filepath.Join(state, "sluice.sock"))
+		}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
+// API starts the engine if need be, and returns a client of it.
+func (u *User) API() pb.SluiceClient {
+	u.t.Helper()
+	u.Exits(0, "status")
+	return pb.NewSluiceClient(Dial(u.t, u.Engine().StateDirectory))
+}
+
+// Eventually waits until a condition holds.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	pause := 10 * time.Millisecond
+	for deadline := time.Now().Add(hangLimit); !holds(); pause = min(2*pause, time.Second/2) {
+		if time.Now().After(deadline) {
+			t.Fatal("it never happened that ", what)
+		}
+		time.Sleep(pause)
+	}
+}

@@ -1,0 +1,120 @@
+// Package system_test runs the built program against real processes, a real
+// Slurm and real file systems.
+package system_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"sluice/test/cluster"
+	"sluice/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// onEachSite runs a test once for every kind of site.
+func onEachSite(t *testing.T, test func(*testing.T, *harness.User)) {
+	t.Parallel()
+	t.Run("local", func(t *testing.T) { test(t, localUser(t)) })
+	t.Run("slurm", func(t *testing.T) { t.Parallel(); test(t, slurmUser(t, harness.Slurm(t))) })
+}
+
+func localUser(t *testing.T) *harness.User {
+	t.Parallel()
+	return harness.NewUser(t)
+}
+
+// slurmUser polls often, so that tests need not wait long for Slurm's verdicts.
+func slurmUser(t *testing.T, c *cluster.Cluster) *harness.User {
+	u := harness.NewUser(t)
+	u.Site, u.Env = "slurm", append(u.Env, c.Variable())
+	u.Configure(briskPolling)
+	return u
+}
+
+const briskPolling = "[sites.slurm]\npoll_interval = \"2s\"\n"
+
+// job makes an element whose command needs no escaping.
+func job(attributes, command string) string {
+	return fmt.Sprintf("<job %s><command><![CDATA[%s]]></command></job>\n", attributes, command)
+}
+
+// gate is a command that waits until the test makes a file.
+func gate(file string) string { return "until [ -e " + file + " ]; do sleep 0.2; done" }
+
+// intercept puts a script in front of a command; $real is the one that it hides.
+func intercept(t *testing.T, u *harness.User, command, script string) {
+	hidden, err := exec.LookPath(command)
+	must(t, err)
+	u.Write("bin/"+command, fmt.Sprintf("#!/bin/bash\nreal=%s here=${0%%/bin/*}\n%s\n", hidden, script))
+	u.Env = append(u.Env, "PATH="+filepath.Join(u.Dir, "bin")+":"+os.Getenv("PATH"))
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func contains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %#v, want %#v", what, got, want)
+	}
+}
+
+func pidsIn(t *testing.T, text string) (pids []int) {
+	for field := range strings.FieldsSeq(text) {
+		pid, err := strconv.Atoi(field)
+		must(t, err)
+		pids = append(pids, pid)
+	}
+	return pids
+}
+
+func awaitDeath(t *testing.T, pids []int) {
+	t.Helper()
+	for _, pid := range pids {
+		harness.Eventually(t, fmt.Sprint("process ", pid, " ended"), func() bool { return !harness.Alive(pid) })
+	}
+}
+
+// needCommand runs a command that takes privilege or an optional package.
+func needCommand(t *testing.T, argv ...string) {
+	t.Helper()
+	if out, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err != nil {
+		harness.Need(t, fmt.Errorf("%s does not work here: %w", argv[0], errors.Join(err, errors.New(string(out)))))
+	}
+}
+
+// mount runs a command that mounts something on dir, until the test ends.
+func mount(t *testing.T, dir string, argv ...string) {
+	t.Helper()
+	needCommand(t, append(argv, dir)...)
+	t.Cleanup(func() { _ = exec.Command("umount", "--lazy", dir).Run() })
+}
+
+// sharedData returns the path of a public data file, which is not part of the project.
+func sharedData(t *testing.T, name string) string {
+	path, _ := filepath.Abs(filepath.Join("../../../shared/data", name))
+	if _, err := os.Stat(path); err != nil {
+		t.Skip("the public data is not beside the checkout: ", err)
+	}
+	return path
+}
