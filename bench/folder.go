@@ -15,17 +15,18 @@ const shell = "/bin/bash -e -o pipefail -c"
 
 // A folder is where one contender works. Each job touches one file in out/.
 type folder struct {
-	path string
-	env  []string
+	path  string
+	round int
+	env   []string
 }
 
-func newFolder() (folder, error) {
+func newFolder(round int) (folder, error) {
 	// /tmp may be in memory, where syncing costs nothing.
 	path, err := os.MkdirTemp("/var/tmp", "sluice-bench-")
 	if err != nil {
 		return folder{}, err
 	}
-	f := folder{path, append(os.Environ(), "SLUICE_HOME="+filepath.Join(path, "engine"))}
+	f := folder{path, round, append(os.Environ(), "SLUICE_HOME="+filepath.Join(path, "engine"))}
 	return f, os.Mkdir(filepath.Join(path, "out"), 0o755)
 }
 

@@ -19,16 +19,16 @@ func localBenchmarks() []benchmark {
 		return func(f folder) (time.Duration, error) { return f.time("bash", "-e", "-c", text) }
 	}
 	return []benchmark{{
+		name: "local chain of 1,000", rounds: 7, files: length, sluice: onTwoCores(chainWorkflow(length)),
+		baselines: []contender{
+			{name: "shell loop", goal: 1.5, run: script(fmt.Sprintf(`for i in {1..%d}; do %s "touch out/$i"; done`, length, shell))},
+		},
+	}, {
 		name: "local fan of 10,000", rounds: 3, files: width + 2, sluice: onTwoCores(fanWorkflow(width)),
 		baselines: []contender{
 			{name: "xargs -P2", goal: 1.25, run: script(fmt.Sprintf(
 				`%[1]s 'touch out/first'; seq %[2]d | xargs -P2 -I{} %[1]s 'touch out/{}'; %[1]s 'touch out/last'`, shell, width))},
 			{name: "Makeflow", goal: 1.0 / 3, missing: noMakeflow, run: func(f folder) (time.Duration, error) { return makeflowFan(f, width) }},
-		},
-	}, {
-		name: "local chain of 1,000", rounds: 7, files: length, sluice: onTwoCores(chainWorkflow(length)),
-		baselines: []contender{
-			{name: "shell loop", goal: 1.5, run: script(fmt.Sprintf(`for i in {1..%d}; do %s "touch out/$i"; done`, length, shell))},
 		},
 	}}
 }

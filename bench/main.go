@@ -66,7 +66,7 @@ func (b benchmark) report(table *tabwriter.Writer) error {
 			if b.sluice.missing != nil || c.missing != nil {
 				continue
 			}
-			took, err := b.measure(c)
+			took, err := b.measure(c, round)
 			if err != nil {
 				return fmt.Errorf("%s: %w", c.name, err)
 			}
@@ -89,8 +89,8 @@ func (b benchmark) report(table *tabwriter.Writer) error {
 	return nil
 }
 
-func (b benchmark) measure(c contender) (time.Duration, error) {
-	dir, err := newFolder()
+func (b benchmark) measure(c contender, round int) (time.Duration, error) {
+	dir, err := newFolder(round)
 	if err != nil {
 		return 0, err
 	}

@@ -33,7 +33,7 @@ func slurmBenchmarks() []benchmark {
 		baselines: sbatch("--dependency", fmt.Sprintf(
 			`for i in {1..%d}; do id=$(submit "touch out/$i" ${id:+--dependency=afterok:$id}); done`, length), fmt.Sprint(length)),
 	}, {
-		name: "Slurm fan of 300", rounds: 3, files: width + 2, sluice: direct(fanWorkflow(width)),
+		name: "Slurm fan of 300", rounds: 5, files: width + 2, sluice: direct(fanWorkflow(width)),
 		baselines: sbatch("native array", fmt.Sprintf(`first=$(submit 'touch out/first')
 array=$(submit 'touch out/$SLURM_ARRAY_TASK_ID' --array=1-%d --dependency=afterok:$first)
 submit 'touch out/last' --dependency=afterok:$array`, width), "last"),
@@ -49,6 +49,9 @@ func onCluster(run func(folder) (time.Duration, error)) func(folder) (time.Durat
 			return 0, err
 		}
 		defer c.Stop()
+		// Slurm starts batch jobs every three seconds, counted from its own start. Each
+		// round begins at another point of that cycle, the same for every contender.
+		time.Sleep(4*time.Second + time.Duration(f.round)*600*time.Millisecond)
 		f.env = append(f.env, c.Variable())
 		took, err := run(f)
 		if err != nil {

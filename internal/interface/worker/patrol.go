@@ -12,6 +12,8 @@ import (
 
 const (
 	patrolPause = 200 * time.Millisecond
+	// strayPause is the time between scans while no job has a memory limit.
+	strayPause = 5 * time.Second
 	// patrolShare keeps scanning to 2% of a core on a host with many processes.
 	patrolShare = 50
 )
@@ -19,15 +21,28 @@ const (
 // patrol enforces memory limits and kills what ended jobs left behind. It sleeps
 // while there are no jobs.
 func (w *worker) patrol() {
-	pause, strays := patrolPause, 0
+	pause, scanned := patrolPause, time.Now()
 	for range w.wake {
-		for jobs := 1; jobs > 0 || strays > 0; {
+		for jobs, strays := 1, 0; jobs > 0 || strays > 0; {
 			time.Sleep(pause)
-			began := time.Now()
-			jobs, strays = w.inspect()
-			pause = max(patrolPause, patrolShare*time.Since(began))
+			if w.needsScan() || time.Since(scanned) > strayPause {
+				scanned = time.Now()
+				jobs, strays = w.inspect()
+				pause = max(patrolPause, patrolShare*time.Since(scanned))
+			}
 		}
 	}
+}
+
+func (w *worker) needsScan() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, p := range w.running {
+		if p.task.Needs.MemoryBytes > 0 {
+			return true
+		}
+	}
+	return len(w.running) == 0
 }
 
 func (w *worker) inspect() (jobs, strays int) {
@@ -59,6 +74,11 @@ func (w *worker) inspect() (jobs, strays int) {
 	left := table.Family(func(other proctree.Process) bool { return adopted[other.PID] != "" && !live[adopted[other.PID]] })
 	left.Signal(syscall.SIGKILL)
 	return len(running), len(left)
+}
+
+// killStrays is the last patrol, once no job is running.
+func killStrays() {
+	proctree.Kill(func(p proctree.Process) bool { return p.Parent == self && p.Variable(workflow.AttemptVariable) != "" })
 }
 
 // buryOrphans ends the attempts that were running when the last worker died.

@@ -85,6 +85,7 @@ func Run(ctx context.Context, paths Paths) error {
 		}
 		// Results that could not be written stay here until an engine has them.
 		if len(w.running) == 0 {
+			killStrays()
 			if err := w.journal.close(); err == nil || ctx.Err() != nil || errors.Is(err, fs.ErrNotExist) {
 				return failure
 			}

@@ -1,0 +1,188 @@
+package store_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.etcd.io/bbolt"
+	"pgregory.net/rapid"
+
+	"sluice/internal/data/store"
+	"sluice/internal/workflow"
+)
+
+// fullRun sets every stored field, so that the fixture pins them all.
+func fullRun(id workflow.RunID, jobs int) (workflow.Run, *workflow.Spec, workflow.JobStatus) {
+	scale := 0.5
+	options := []workflow.Option{{System: workflow.Slurm, Name: "qos", Value: "high"}}
+	w := &workflow.Workflow{
+		Name: "name", Priority: -1, MaxJobs: 2, Commands: []string{"", "true"},
+		Templates: []workflow.Template{{}, {
+			Source:    workflow.Position{File: "w.xml", Line: 3},
+			Resources: workflow.Resources{Nodes: 4, Cores: 5, GPUs: 6, Memory: 7, Walltime: 8},
+			Retry:     workflow.Retry{Times: 9, Delay: 10, MaxMemory: 11, MaxWalltime: 12, NotRestartable: true},
+			Priority:  13, Queue: "q", Account: "a", Options: options, Dir: "d", Shell: []string{"sh"}, Modules: []string{"m"}, Image: "i",
+		}},
+		Scopes: []workflow.Scope{{}, {Parent: 14, Vars: []workflow.Var{{Name: "n", Value: "v"}}}},
+		Groups: []workflow.Group{{}, {Name: "g", Parent: 15, MaxJobs: 16}},
+		Joins:  []workflow.Join{{Name: "*", Members: []workflow.JobIndex{17}}},
+	}
+	for j := range jobs {
+		w.Jobs = append(w.Jobs, workflow.Job{
+			ID: fmt.Sprint("job-", j), After: []workflow.Node{workflow.JoinNode(0)}, Estimate: 18, Estimated: true, Command: 19, Template: 20, Scope: 21, Group: 22,
+		})
+	}
+	queue := workflow.Queue{Name: "q", Default: true, MaxWalltime: 23, Nodes: []workflow.NodeKind{{Count: 24, Cores: 25, GPUs: 26, Memory: 27}}}
+	spec := &workflow.Spec{
+		Workflow: w, Replay: &scale, Context: workflow.Context{Env: []string{"NOT_TEXT=\xff"}, Umask: 0o22},
+		Site: workflow.Site{
+			Key: workflow.SiteKey{Name: "s", Cluster: "c"}, Kind: workflow.Slurm, MaxJobs: 28, Queue: "sq", Account: "sa", Options: options,
+			PollInterval: time.Minute, Offer: workflow.Offer{Queues: []workflow.Queue{queue}, MaxArray: 29, Accounting: true},
+		},
+	}
+	run := workflow.Run{
+		ID: id, Name: "name", File: "f", Dir: "/d", Site: "s", Priority: 30, RequestID: "r", SubmittedAt: 31, EndedAt: 32,
+		State: workflow.RunFailed, Counts: workflow.Counts{1, 2, 3, 4, 5, 6, 7, 8}, Cancelled: true, Settled: true, Folder: "/d/f",
+	}
+	return run, spec, workflow.JobStatus{State: workflow.Running, StopAs: workflow.Skipped, Blame: 33, Attempts: []workflow.Attempt{{
+		Memory: 34, Walltime: 35, Handle: &workflow.Handle{Token: "t", BatchID: "36", Array: true, Element: 37}, Host: "h",
+		QueuedAt: 38, StartedAt: 39, EndedAt: 40, Outcome: workflow.Outcome{Cause: workflow.ExitCode, Code: 41, Detail: "x"},
+		Provisional: true, KilledWith: 42,
+	}}}
+}
+
+type failer interface {
+	Helper()
+	Fatal(...any)
+}
+
+func must(t failer, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type saved struct {
+	run  workflow.Run
+	spec *workflow.Spec
+	jobs []workflow.JobStatus
+}
+
+func expect(t failer, s *store.Store, want []saved) {
+	t.Helper()
+	runs, err := s.Runs()
+	must(t, err)
+	var got []saved
+	for _, run := range runs {
+		spec, jobs, err := s.Load(run.ID)
+		must(t, err)
+		got = append(got, saved{run, spec, jobs})
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Fatal("the store holds", len(got), "runs, which differ from the", len(want), "that were saved")
+	}
+}
+
+var rewrite = flag.Bool("rewrite", false, "write the fixture of the present format")
+
+// TestFormatOne opens what this format's first release wrote. Never rewrite a
+// released fixture: add one for the new format.
+func TestFormatOne(t *testing.T) {
+	const fixture = "testdata/format-1.mirror"
+	run, spec, status := fullRun("run", 2)
+	dir := t.TempDir()
+	if *rewrite {
+		_ = os.Remove(fixture)
+		s, err := store.Open(filepath.Join(dir, "first.db"), fixture)
+		must(t, err)
+		must(t, s.Create(run, spec))
+		must(t, s.Save([]workflow.Changes{{Run: run, Jobs: []workflow.JobChange{{Job: 1, Status: status}}}}))
+		must(t, s.Close())
+	}
+	copyFile(t, fixture, filepath.Join(dir, "mirror"))
+	s, err := store.Open(filepath.Join(dir, "state.db"), filepath.Join(dir, "mirror"))
+	must(t, err)
+	defer s.Close()
+	expect(t, s, []saved{{run, spec, []workflow.JobStatus{{}, status}}})
+}
+
+func copyFile(t failer, from, to string) {
+	content, err := os.ReadFile(from)
+	must(t, err)
+	must(t, os.WriteFile(to, content, 0o600))
+}
+
+// TestEitherCopyIsEnough loses, outdates or tears one copy between writes.
+func TestEitherCopyIsEnough(t *testing.T) {
+	must(t, flag.Set("rapid.seed", "1"))
+	must(t, flag.Set("rapid.checks", "20"))
+	root := t.TempDir()
+	rapid.Check(t, func(t *rapid.T) {
+		dir, err := os.MkdirTemp(root, "")
+		must(t, err)
+		db, mirror := filepath.Join(dir, "state.db"), filepath.Join(dir, "mirror")
+		s, err := store.Open(db, mirror)
+		must(t, err)
+		defer func() { s.Close() }()
+		copyFile(t, db, db+".old")
+		var want []saved
+		reopenAfter := func(harm func()) func(*rapid.T) {
+			return func(*rapid.T) {
+				must(t, s.Close())
+				harm()
+				s, err = store.Open(db, mirror)
+				must(t, err)
+				expect(t, s, want)
+			}
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"create": func(t *rapid.T) {
+				run, spec, _ := fullRun(workflow.RunID(fmt.Sprint("run", len(want))), 5)
+				run.SubmittedAt += workflow.Instant(len(want))
+				spec.Workflow.Commands[0] = strings.Repeat("x", rapid.SampledFrom([]int{0, 0, 0, 3 << 19}).Draw(t, "size"))
+				must(t, s.Create(run, spec))
+				want = append(want, saved{run, spec, make([]workflow.JobStatus, 5)})
+			},
+			"save": func(t *rapid.T) {
+				if len(want) == 0 {
+					t.Skip()
+				}
+				r, j := &want[rapid.IntRange(0, len(want)-1).Draw(t, "run")], rapid.IntRange(0, 4).Draw(t, "job")
+				r.run.EndedAt++
+				r.jobs[j].Blame++
+				must(t, s.Save([]workflow.Changes{{Run: r.run, Jobs: []workflow.JobChange{{Job: workflow.JobIndex(j), Status: r.jobs[j]}}}}))
+			},
+			"keep a copy":      reopenAfter(func() { copyFile(t, db, db+".old") }),
+			"outdate database": reopenAfter(func() { copyFile(t, db+".old", db) }),
+			"lose database":    reopenAfter(func() { must(t, os.Remove(db)) }),
+			"lose mirror":      reopenAfter(func() { must(t, os.Remove(mirror)) }),
+			"tear mirror": reopenAfter(func() {
+				content, err := os.ReadFile(mirror)
+				must(t, err)
+				must(t, os.WriteFile(mirror, slices.Concat(content, rapid.SliceOfN(rapid.Byte(), 1, 20).Draw(t, "tail")), 0o600))
+			}),
+		})
+	})
+}
+
+func TestNewerFormatIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "state.db")
+	s, err := store.Open(path, "")
+	must(t, err)
+	must(t, s.Close())
+	db, err := bbolt.Open(path, 0o600, nil)
+	must(t, err)
+	must(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2")) }))
+	must(t, db.Close())
+	if _, err := store.Open(path, ""); err == nil || !strings.Contains(err.Error(), "newer Sluice") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,100 @@
+package slurm
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"sluice/internal/workflow"
+)
+
+func TestReceipt(t *testing.T) {
+	const failed = "sbatch: error: Batch job submission failed: "
+	const policy = failed + "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
+	for _, c := range []struct {
+		stdout, stderr string
+		answer         workflow.Answer
+		id             string
+	}{
+		{"17\n", "", workflow.Accepted, "17"},
+		{"17;other\n", "", workflow.Accepted, "17"},
+		{"You have 3 days left\nSubmitted batch job 17\n", "", workflow.Accepted, "17"},
+		{"2026\n17\n", "", workflow.Unknown, ""},
+		{"", "", workflow.Unknown, ""},
+		{"17\n", "Invalid account, said a site's wrapper", workflow.Unknown, ""},
+		{"", failed + "Socket timed out on send/recv operation", workflow.Unknown, ""},
+		{"", failed + "Unexpected message received", workflow.Unknown, ""},
+		{"", failed + "Invalid authentication credential", workflow.Unknown, ""},
+		{"", failed + "Unable to contact slurm controller (connect failure)", workflow.Deferred, ""},
+		{"", "sbatch: error: AssocMaxSubmitJobLimit; " + policy, workflow.Full, ""},
+		{"", "sbatch: error: QOSMaxWallDurationPerJobLimit; " + policy, workflow.Rejected, ""},
+		{"", policy, workflow.Full, ""},
+		{"", failed + "Invalid job array specification", workflow.Full, ""},
+		{"", failed + "Invalid account or account/partition combination specified", workflow.Rejected, ""},
+		{"", failed + "Requested time limit is invalid (missing or exceeds some limit)", workflow.Rejected, ""},
+	} {
+		var err error
+		if c.stderr != "" {
+			err = errors.New(c.stderr)
+		}
+		if got := receipt(c.stdout, err); got.Answer != c.answer || got.BatchID != c.id {
+			t.Errorf("%q, %q: got %+v", c.stdout, c.stderr, got)
+		}
+	}
+}
+
+func TestParseEntries(t *testing.T) {
+	for line, want := range map[string]string{
+		"5|RUNNING|0|None|a.sluice-t":                   "5 t started",
+		"5_3|PENDING|0|a|b|a.sluice-t":                  "5_3 t Slurm says a|b",
+		"5_[1,4-8:4%2]|PENDING|0:0|None|a.sluice-t":     "5_1 t; 5_4 t; 5_8 t",
+		"5|FAILED|1792|NonZeroExitCode|a.sluice-t":      "5 t exit code 7",
+		"5|FAILED|7:0|NonZeroExitCode|a.sluice-t":       "5 t exit code 7",
+		"5|FAILED|9|JobLaunchFailure|a.sluice-t":        "5 t killed by signal 9",
+		"5|FAILED|0:53|JobLaunchFailure|a.sluice-t":     "5 t could not start: Slurm says FAILED, JobLaunchFailure",
+		"5|CANCELLED by 1000|0:0|None|a.sluice-t":       "5 t cancelled",
+		"5|OUT_OF_MEMORY|0:125|None|a.sluice-t":         "5 t out of memory",
+		"5|PREEMPTED|0|None|a.sluice-t":                 "5 t node failure: Slurm says PREEMPTED",
+		"5|COMPLETING|0|None|a.sluice-t":                "5 t Slurm says COMPLETING",
+		"5|NEW_STATE|0|None|a.sluice-t":                 "5 t Slurm says NEW_STATE",
+		"Welcome\n6|RUNNING|0|None|my|odd\njob name\n ": "6 started",
+	} {
+		entries, err := parseEntries(line)
+		var got []string
+		for _, e := range entries {
+			started := map[bool]string{true: "started"}[e.Started]
+			got = append(got, strings.Join(strings.Fields(fmt.Sprintln(e.Handle, e.Handle.Token, started, e.Reason, e.Verdict)), " "))
+		}
+		if err != nil || strings.Join(got, "; ") != want {
+			t.Errorf("%q: got %q, %v; want %q", line, got, err, want)
+		}
+	}
+	if _, err := parseEntries("5 batch a.sluice-t root R\n"); err == nil {
+		t.Error("a line of ours in another format was passed over, which would make the job look absent")
+	}
+}
+
+func TestParseOffer(t *testing.T) {
+	got := parseConfig("AccountingStorageType   = accounting_storage/slurmdbd\nMaxArraySize            = 1001\nSchedulerParameters     = bf_continue,max_array_tasks=200\n")
+	got.Queues = parsePartitions("cpu*|2-00:00:00|10|64|250000|(null)\ncpu*|2-00:00:00|2|128|1|(null)\n" +
+		"gpu|30:00|4|48|500000|gpu:a100:4(S:0-1),gpu:3g.20gb:2,mps:100\nlong|infinite|1|8|1000|gpu:2\n")
+	want := workflow.Offer{MaxArray: 200, Accounting: true, Queues: []workflow.Queue{
+		{Name: "cpu", Default: true, MaxWalltime: 48 * time.Hour, Nodes: []workflow.NodeKind{{Count: 10, Cores: 64, Memory: 250000 * workflow.MiB}, {Count: 2, Cores: 128}}},
+		{Name: "gpu", MaxWalltime: 30 * time.Minute, Nodes: []workflow.NodeKind{{Count: 4, Cores: 48, GPUs: 6, Memory: 500000 * workflow.MiB}}},
+		{Name: "long", Nodes: []workflow.NodeKind{{Count: 1, Cores: 8, GPUs: 2, Memory: 1000 * workflow.MiB}}},
+	}}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v\nwant %+v", got, want)
+	}
+}
+
+func TestClock(t *testing.T) {
+	for d, want := range map[time.Duration]string{time.Second: "00:01:00", 90 * time.Minute: "01:30:00", 60 * time.Hour: "2-12:00:00"} {
+		if got := clock(d); got != want {
+			t.Errorf("%s: got %s, want %s", d, got, want)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package wrapper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"sluice/internal/workflow"
+	"sluice/test/harness"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// newJob returns a run, and a function that makes one copy of its only batch job.
+func newJob(t *testing.T, command string) (*workflow.Run, func(id string) *exec.Cmd) {
+	dir := t.TempDir()
+	run := &workflow.Run{ID: "run", Dir: dir, Folder: filepath.Join(dir, "folder")}
+	must(t, Prepare(run.Folder))
+	key := workflow.AttemptKey{Run: run.ID, Job: 4, Number: 2}
+	script := Script(&workflow.Submission{Token: "token", Folder: run.Folder, Tasks: []workflow.Task{{
+		Key: key, Dir: dir, LogPath: run.LogPath("j", key), Vars: []workflow.Var{{Name: "a", Value: "b"}}, Argv: []string{"bash", "-c", command},
+	}}}, Dialect{ID: "$1"})
+	return run, func(id string) *exec.Cmd { return exec.Command("bash", "-c", script, "wrapper", id) }
+}
+
+// outcomes takes the ends that are in a run's spool.
+func outcomes(t *testing.T, run *workflow.Run) (ends []string) {
+	t.Helper()
+	must(t, NewSpools(func(reports []workflow.Report) bool {
+		for _, r := range reports {
+			if r.Outcome.Cause != workflow.NotEnded {
+				ends = append(ends, fmt.Sprint(r.Key, " ", r.Outcome))
+			}
+		}
+		return true
+	}).scan(run))
+	return ends
+}
+
+func expect(t *testing.T, run *workflow.Run, want string) {
+	t.Helper()
+	if got := strings.Join(outcomes(t, run), "; "); got != want {
+		t.Errorf("the records say %q, want %q", got, want)
+	}
+}
+
+func TestOneCopyOfManyRuns(t *testing.T) {
+	run, job := newJob(t, "echo >> ledger")
+	var copies []*exec.Cmd
+	for i := range 20 {
+		copies = append(copies, job(fmt.Sprint(i)))
+		must(t, copies[i].Start())
+	}
+	for _, c := range copies {
+		must(t, c.Wait())
+	}
+	if ledger, _ := os.ReadFile(filepath.Join(run.Dir, "ledger")); len(ledger) != 1 {
+		t.Errorf("it ran %d times", len(ledger))
+	}
+	expect(t, run, "run.0.4.2 succeeded")
+	expect(t, run, "")
+}
+
+func TestRequeueIsANodeFailure(t *testing.T) {
+	run, job := newJob(t, "kill -KILL $PPID")
+	if job("1").Run() == nil {
+		t.Fatal("the wrapper survived")
+	}
+	expect(t, run, "")
+	must(t, job("1").Run())
+	expect(t, run, "run.0.4.2 node failure: the batch system requeued it")
+}
+
+func TestToldToStopIsNoSuccess(t *testing.T) {
+	run, job := newJob(t, "kill -TERM $PPID; exit 0")
+	_ = job("1").Run()
+	expect(t, run, "run.0.4.2 exit code 143")
+}
+
+func TestSettledRunStartsNothing(t *testing.T) {
+	run, job := newJob(t, "touch ran")
+	Clean(run.Folder)
+	exit, _ := errors.AsType[*exec.ExitError](job("1").Run())
+	if left, _ := os.ReadDir(run.Dir); exit == nil || exit.ExitCode() != CannotClaim || len(left) > 0 {
+		t.Errorf("it ended with %v and left %v", exit, left)
+	}
+}
+
+// The kernel really kills the child, in a cgroup below this process's own.
+func TestOutOfMemoryInCgroupV1(t *testing.T) {
+	groups, _ := os.ReadFile("/proc/self/cgroup")
+	own := regexp.MustCompile(`(?m)^\d+:memory:(.*)$`).FindSubmatch(groups)
+	if own == nil {
+		t.Skip("this host has no cgroup v1 for memory")
+	}
+	jobGroup := filepath.Join("/sys/fs/cgroup/memory", string(own[1]), fmt.Sprint("job_", os.Getpid()))
+	step := filepath.Join(jobGroup, "step_batch")
+	harness.Need(t, os.MkdirAll(step, 0o755))
+	t.Cleanup(func() { _, _ = os.Remove(step), os.Remove(jobGroup) })
+	must(t, os.WriteFile(filepath.Join(step, "memory.limit_in_bytes"), []byte("40M"), 0))
+	must(t, os.WriteFile(filepath.Join(step, "memory.swappiness"), []byte("0"), 0))
+	for _, c := range []struct{ mebibytes, want string }{{"1", "succeeded"}, {"200", "out of memory"}} {
+		run, job := newJob(t, `perl -e '$x = "x"; $x x= `+c.mebibytes+` << 20'; exit 0`)
+		cmd := job("1")
+		cmd.Args[2] = "echo $$ > " + filepath.Join(step, "cgroup.procs") + "\n" + cmd.Args[2]
+		must(t, cmd.Run())
+		expect(t, run, "run.0.4.2 "+c.want)
+	}
+}
+
+func TestOutOfMemoryInCgroupV2(t *testing.T) {
+	root := t.TempDir()
+	must(t, os.MkdirAll(filepath.Join(root, "slurmstepd.scope/job_7"), 0o755))
+	for _, group := range []string{"slurmstepd.scope", "slurmstepd.scope/job_7"} {
+		must(t, os.WriteFile(filepath.Join(root, group, "memory.events"), []byte("max 9\noom 3\noom_kill 2\noom_group_kill 0\n"), 0o644))
+	}
+	// A cgroup that is not the job's own counts other jobs' kills.
+	for path, want := range map[string]string{"/slurmstepd.scope/job_7/step_batch/user/task_0": "2\n", "/slurmstepd.scope": "0\n"} {
+		cmd := exec.Command("bash", "-c", oomScript+`sluice_oom_kills /dev/stdin "$1"`, "bash", root)
+		cmd.Stdin = strings.NewReader("0::" + path + "\n")
+		if out, err := cmd.CombinedOutput(); err != nil || string(out) != want {
+			t.Errorf("%s: got %q, %v; want %q", path, out, err, want)
+		}
+	}
+}
