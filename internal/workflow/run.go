@@ -64,17 +64,10 @@ type Spec struct {
 	Replay *float64 `cbor:"4,keyasint,omitempty"`
 }
 
-// A Context is what a run's jobs inherit from the submitter. It may hold
-// secrets: keep it out of scripts, arguments, logs and replies.
-type Context struct {
-	Env   Environment `cbor:"1,keyasint,omitempty"`
-	Umask uint32      `cbor:"2,keyasint,omitempty"`
-}
-
 // A JobState is how far a job has come.
 type JobState uint8
 
-// The states of a job. Those from Succeeded on are ends.
+// The states of a job. Their numbers are stored, so a new one goes last.
 const (
 	Waiting JobState = iota
 	Ready
@@ -90,11 +83,16 @@ func (s JobState) String() string {
 	return [...]string{"waiting", "ready", "queued", "running", "succeeded", "failed", "cancelled", "skipped"}[s]
 }
 
+// Pending reports whether the job has yet to go to a site, or to go again.
+func (s JobState) Pending() bool { return s == Waiting || s == Ready }
+
 // Active reports whether a site has the job.
 func (s JobState) Active() bool { return s == Queued || s == Running }
 
 // Ended reports whether the job is over.
-func (s JobState) Ended() bool { return s >= Succeeded }
+func (s JobState) Ended() bool {
+	return s == Succeeded || s == Failed || s == Cancelled || s == Skipped
+}
 
 // Counts holds the number of jobs in each JobState.
 type Counts [Skipped + 1]int32

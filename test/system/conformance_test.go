@@ -107,7 +107,7 @@ func TestValuesStayText(t *testing.T) {
 		}
 		u.Write("values.csv", table)
 		const parameter = "carriage\r\nreturn'; touch injected; '"
-		run := u.Submit(`<param name="p"/><foreach csv="values.csv">`+job(`id="../${n}"`, `printf %s "$value" > "got-$n"; printf %s "$p" > "p-$n"`)+`</foreach>`,
+		run := u.Submit(`<param name="p"/><param name="sluice_command" value="true"/><foreach csv="values.csv">`+job(`id="../${n}"`, `printf %s "$value" > "got-$n"; printf %s "$p" > "p-$n"`+"\n#PBS -t 7-9\n#SBATCH --partition=none")+`</foreach>`,
 			"--set", "p="+parameter)
 		u.Exits(0, "wait", run)
 		for i, value := range values {
@@ -126,14 +126,16 @@ func TestEachRunHasItsOwnEnvironment(t *testing.T) {
 		u.Env = append(slices.Clone(base), "OF_ENGINE=1")
 		u.Exits(0, "status")
 		u.Write("sub/keep", "")
+		u.Write(".bashrc", "exit 1")
 		for _, secret := range []string{"hunter-one", "hunter-two \xff\n"} {
-			u.Env = append(slices.Clone(base), "SECRET="+secret, "SBATCH_PARTITION=none", "SQUEUE_FORMAT=%j", "SLURM_MEM_PER_GPU=1", "PBS_JOBID=1")
-			u.Prefix = []string{"sh", "-c", `umask 027; exec "$@"`, "sh"}
+			u.Env = append(slices.Clone(base), "SECRET="+secret, "SBATCH_PARTITION=none", "SQUEUE_FORMAT=%j", "SLURM_MEM_PER_GPU=1", "PBS_JOBID=1",
+				"SSH_CLIENT=1", "SHLVL=0", "HOME="+u.Dir)
+			u.Prefix = []string{"sh", "-c", `umask 027; ulimit -S -s 4000; exec "$@"`, "sh"}
 			run := u.Submit(`<env name="SET" value="by workflow"/>` + job(`id="j" cores="2" memory="100M" dir="sub"`,
-				`printf %s "$SECRET" > secret; echo "$SET $(umask) $SLUICE_JOB $SLUICE_CORES $SLUICE_MEMORY_MB $OF_ENGINE$SBATCH_PARTITION$SLURM_MEM_PER_GPU$PBS_JOBID." > facts; cat; echo done`))
+				`printf %s "$SECRET" > secret; echo "$SET $(umask) $(ulimit -s) $SLUICE_JOB $SLUICE_CORES $SLUICE_MEMORY_MB $OF_ENGINE$SBATCH_PARTITION$SLURM_MEM_PER_GPU$PBS_JOBID." > facts; cat; echo done`))
 			u.Exits(0, "wait", run)
 			equal(t, "the secret", u.Read("sub/secret"), secret)
-			equal(t, "the facts", u.Read("sub/facts"), "by workflow 0027 j 2 100 .\n")
+			equal(t, "the facts", u.Read("sub/facts"), "by workflow 0027 4000 j 2 100 .\n")
 
 			log, _ := os.ReadFile(filepath.Join(u.Home, "engine.log"))
 			shown := string(log) + u.Exits(0, "run", "flow.xml", "--site", u.Site, "--cores", "8", "--dry-run") + u.Exits(0, "why", run, "j", "--json")

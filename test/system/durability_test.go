@@ -124,15 +124,16 @@ func TestNetworkHomeKeepsTheDatabaseElsewhere(t *testing.T) {
 
 func TestStateCanMove(t *testing.T) {
 	u := localUser(t)
-	var runs []string
-	for _, config := range []string{"", fmt.Sprintf("state_dir = %q", t.TempDir()), "", fmt.Sprintf("state_dir = %q", t.TempDir())} {
-		u.Configure(config)
-		runs = append(runs, u.Submit(job(`id="j"`, "true")))
-		for _, run := range runs {
-			u.Exits(0, "wait", run)
-		}
+	run := u.Submit(`<foreach var="i" range="0..3" serial="true">` + job(`id="${i}"`, `echo "$i" | tee -a ledger > "at-$i"; `+gate("go-$i")) + `</foreach>`)
+	for i, config := range []string{fmt.Sprintf("state_dir = %q", t.TempDir()), "", fmt.Sprintf("state_dir = %q", t.TempDir()), ""} {
+		u.AwaitFile(fmt.Sprint("at-", i))
 		u.Exits(0, "stop")
+		u.Configure(config)
+		u.Exits(0, "wait", u.Submit(job(`id="j"`, "true"))) // the old worker has found the engine
+		u.Write(fmt.Sprint("go-", i), "")
 	}
+	u.Exits(0, "wait", run)
+	equal(t, "the ledger", u.Read("ledger"), "0\n1\n2\n3\n")
 }
 
 func TestSecondEngine(t *testing.T) {

@@ -70,15 +70,21 @@ func TestWorkerDeathIsANodeFailure(t *testing.T) {
 	}
 }
 
-func TestOutputWaitsOutAFullDisk(t *testing.T) {
-	u := localUser(t)
+// smallFolder puts .sluice on a disk of 1 MiB, and returns a path to fill it with.
+func smallFolder(t *testing.T, u *harness.User) string {
 	folder := filepath.Join(u.Dir, ".sluice")
 	must(t, os.Mkdir(folder, 0o700))
 	mount(t, folder, "mount", "-t", "tmpfs", "-o", "size=1m,mode=700", "tmpfs")
-	_ = os.WriteFile(filepath.Join(folder, "filler"), make([]byte, 2<<20), 0o600)
+	return filepath.Join(folder, "filler")
+}
+
+func TestOutputWaitsOutAFullDisk(t *testing.T) {
+	u := localUser(t)
+	filler := smallFolder(t, u)
+	_ = os.WriteFile(filler, make([]byte, 2<<20), 0o600)
 	run := u.Submit(job(`id="j"`, "seq 5000; echo > printed"))
 	u.AwaitFile("printed")
-	must(t, os.Remove(filepath.Join(folder, "filler")))
+	must(t, os.Remove(filler))
 	u.Exits(0, "wait", run)
 	equal(t, "the lines logged", strings.Count(u.Exits(0, "logs", run, "j"), "\n"), 5000)
 }

@@ -169,3 +169,31 @@ func TestDryRun(t *testing.T) {
 	must(t, err)
 	equal(t, "the files in the directory", len(entries), 1)
 }
+
+func TestDrainedQueueHoldsUpOnlyItsJobs(t *testing.T) {
+	t.Parallel()
+	c := harness.OwnSlurm(t)
+	u := slurmUser(t, c)
+	_, err := c.Run("scontrol", "update", "partitionname=short", "state=drain")
+	must(t, err)
+	run := u.Submit(job(`id="first" queue="short" priority="1"`, "true") + job(`id="other"`, "echo > other"))
+	u.AwaitFile("other")
+	harness.Eventually(t, "the job had a reason", func() bool { return strings.Contains(u.Jobs(run)["first"].Reason, "partition not available") })
+	_, err = c.Run("scontrol", "update", "partitionname=short", "state=up")
+	must(t, err)
+	u.Exits(0, "wait", run)
+}
+
+func TestJobsWaitOutAFullWorkDisk(t *testing.T) {
+	u := sharedSlurmUser(t)
+	filler := smallFolder(t, u)
+	run := u.Submit(`<job id="j"><slurm option="hold"/><command>echo once >> ledger</command></job>`)
+	harness.Eventually(t, "Slurm had the job", func() bool { return u.Jobs(run)["j"].Last.BatchID != "" })
+	_ = os.WriteFile(filler, make([]byte, 2<<20), 0o600)
+	_, err := harness.Slurm(t).Run("scontrol", "release", u.Jobs(run)["j"].Last.BatchID)
+	must(t, err)
+	harness.Eventually(t, "the job had tried to write", func() bool { return len(u.Files(".sluice/"+run+"/spool")) > 0 })
+	must(t, os.Remove(filler))
+	u.Exits(0, "wait", run)
+	equal(t, "the ledger", u.Read("ledger"), "once\n")
+}

@@ -254,7 +254,9 @@ type SubmitRequest struct {
 	// If set, each job sleeps for its estimate times this, in place of its command.
 	Replay *float64 `protobuf:"fixed64,13,opt,name=replay,proto3,oneof" json:"replay,omitempty"`
 	// Makes the call safe to repeat: a second one with this id gives the first run.
-	RequestId     string `protobuf:"bytes,14,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,14,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// The jobs' soft limit on the stack, in bytes; the engine's if zero.
+	StackLimit    uint64 `protobuf:"varint,15,opt,name=stack_limit,json=stackLimit,proto3" json:"stack_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,6 +387,13 @@ func (x *SubmitRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *SubmitRequest) GetStackLimit() uint64 {
+	if x != nil {
+		return x.StackLimit
+	}
+	return 0
 }
 
 type File struct {
@@ -2429,7 +2438,7 @@ var File_sluice_v1_sluice_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/sluice.proto\x12\tsluice.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb6\x04\n" +
+	"\x16sluice/v1/sluice.proto\x12\tsluice.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\x04\n" +
 	"\rSubmitRequest\x12+\n" +
 	"\bdocument\x18\x01 \x01(\v2\x0f.sluice.v1.FileR\bdocument\x12%\n" +
 	"\x05files\x18\x02 \x03(\v2\x0f.sluice.v1.FileR\x05files\x12%\n" +
@@ -2446,7 +2455,9 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x05cores\x18\f \x01(\x05R\x05cores\x12\x1b\n" +
 	"\x06replay\x18\r \x01(\x01H\x02R\x06replay\x88\x01\x01\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x0e \x01(\tR\trequestId\x1a9\n" +
+	"request_id\x18\x0e \x01(\tR\trequestId\x12\x1f\n" +
+	"\vstack_limit\x18\x0f \x01(\x04R\n" +
+	"stackLimit\x1a9\n" +
 	"\vParamsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +

@@ -330,6 +330,7 @@ type RunContext struct {
 	Run           string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
 	Environment   [][]byte               `protobuf:"bytes,2,rep,name=environment,proto3" json:"environment,omitempty"`
 	Umask         uint32                 `protobuf:"varint,3,opt,name=umask,proto3" json:"umask,omitempty"`
+	StackLimit    uint64                 `protobuf:"varint,4,opt,name=stack_limit,json=stackLimit,proto3" json:"stack_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -381,6 +382,13 @@ func (x *RunContext) GetEnvironment() [][]byte {
 func (x *RunContext) GetUmask() uint32 {
 	if x != nil {
 		return x.Umask
+	}
+	return 0
+}
+
+func (x *RunContext) GetStackLimit() uint64 {
+	if x != nil {
+		return x.StackLimit
 	}
 	return 0
 }
@@ -655,12 +663,14 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x05start\x18\x02 \x03(\v2\x0f.sluice.v1.TaskR\x05start\x12)\n" +
 	"\x04kill\x18\x03 \x03(\v2\x15.sluice.v1.AttemptKeyR\x04kill\x123\n" +
 	"\tconfirmed\x18\x04 \x03(\v2\x15.sluice.v1.AttemptKeyR\tconfirmed\x12#\n" +
-	"\rfinished_runs\x18\x05 \x03(\tR\ffinishedRuns\"V\n" +
+	"\rfinished_runs\x18\x05 \x03(\tR\ffinishedRuns\"w\n" +
 	"\n" +
 	"RunContext\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12 \n" +
 	"\venvironment\x18\x02 \x03(\fR\venvironment\x12\x14\n" +
-	"\x05umask\x18\x03 \x01(\rR\x05umask\"\x97\x02\n" +
+	"\x05umask\x18\x03 \x01(\rR\x05umask\x12\x1f\n" +
+	"\vstack_limit\x18\x04 \x01(\x04R\n" +
+	"stackLimit\"\x97\x02\n" +
 	"\x04Task\x12'\n" +
 	"\x03key\x18\x01 \x01(\v2\x15.sluice.v1.AttemptKeyR\x03key\x12\x12\n" +
 	"\x04argv\x18\x02 \x03(\fR\x04argv\x12\x1c\n" +

@@ -33,7 +33,6 @@ var (
 // An Engine runs one user's workflows. Its methods are safe for concurrent use.
 type Engine struct {
 	home   home.Home
-	lease  *home.Lease
 	store  *store.Store
 	spools *wrapper.Spools
 	life   string // tells this engine's tokens and cursors from another's
@@ -57,13 +56,13 @@ type Engine struct {
 
 // Open recovers the state under a lease, and starts the loop.
 func Open(h home.Home, lease *home.Lease, config home.Config) (*Engine, error) {
-	db, err := openStore(h)
+	db, err := openStore(h, store.Mirror{Path: h.Mirror(), Guard: lease.Check})
 	if err != nil {
 		return nil, err
 	}
 	life := randomWord()
 	e := &Engine{
-		home: h, lease: lease, store: db, life: life,
+		home: h, store: db, life: life,
 		events: make(chan func(), 1024),
 		core:   core.New(core.Options{AgeingPeriod: config.AgeingPeriod.Value, Life: life}),
 		runs:   newCatalogue(),
@@ -71,7 +70,7 @@ func Open(h home.Home, lease *home.Lease, config home.Config) (*Engine, error) {
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	e.spools = wrapper.NewSpools(e.deliverRecords)
 	if err = e.recover(); err == nil {
-		e.closeWorkers, err = worker.Listen(h.WorkerSocket(), workerEvents{e})
+		e.closeWorkers, err = worker.Listen(h.Dir, h.WorkerSocket(), workerEvents{e})
 	}
 	if err != nil {
 		e.stop(err)
@@ -82,9 +81,9 @@ func Open(h home.Home, lease *home.Lease, config home.Config) (*Engine, error) {
 }
 
 // openStore brings the database along if the state has moved out of the home.
-func openStore(h home.Home) (*store.Store, error) {
+func openStore(h home.Home, mirror store.Mirror) (*store.Store, error) {
 	if _, err := os.Stat(h.LastingDatabase()); h.State != h.Dir && !errors.Is(err, fs.ErrNotExist) {
-		old, err := store.Open(h.LastingDatabase(), h.Mirror())
+		old, err := store.Open(h.LastingDatabase(), mirror)
 		if err != nil {
 			return nil, err
 		}
@@ -92,7 +91,7 @@ func openStore(h home.Home) (*store.Store, error) {
 			return nil, err
 		}
 	}
-	return store.Open(h.Database(), h.Mirror())
+	return store.Open(h.Database(), mirror)
 }
 
 func (e *Engine) recover() error {

@@ -23,10 +23,10 @@ const WorkerCommand = "worker"
 // RunWorker is the main function of the process that an engine starts as its
 // local site, given the arguments after WorkerCommand.
 func RunWorker(ctx context.Context, args []string) error {
-	if len(args) != 2 {
+	if len(args) != 1 {
 		return errors.New("the engine starts its own worker")
 	}
-	return worker.Run(ctx, worker.Paths{Dir: args[0], Socket: args[1]})
+	return worker.Run(ctx, args[0])
 }
 
 // localWorker is the engine's view of that process.
@@ -72,19 +72,22 @@ func (e *Engine) spawnWorker() {
 		var stderr bytes.Buffer
 		cmd := &exec.Cmd{
 			Path: "/proc/self/exe", // the file may have been replaced
-			Args: []string{os.Args[0], WorkerCommand, e.home.Dir, e.home.WorkerSocket()},
+			Args: []string{os.Args[0], WorkerCommand, e.home.Dir},
 			Env:  workflow.Environment(os.Environ()).WithoutBatchVariables(nil),
 			Dir:  "/", Stderr: &stderr, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 		}
+		reason := ""
 		if err := cmd.Run(); err != nil {
-			reason := cmp.Or(strings.TrimSpace(stderr.String()), err.Error())
+			reason = cmp.Or(strings.TrimSpace(stderr.String()), err.Error())
 			slog.Error("the local worker ended", "error", reason)
-			e.post(func() {
-				if e.local.link == nil {
-					e.core.WorkerDetached(reason)
-				}
-			})
+		} else if pause > time.Second {
+			reason = "an earlier one, perhaps on another host, still has jobs and cannot reach this engine"
 		}
+		e.post(func() {
+			if e.local.link == nil {
+				e.core.WorkerDetached(reason)
+			}
+		})
 		time.Sleep(pause)
 		e.post(func() { e.local.spawning = false })
 	}()

@@ -111,19 +111,20 @@ func (e *Engine) flush() {
 func (e *Engine) afterSave(f func()) { e.saving.pending = append(e.saving.pending, f) }
 
 func (e *Engine) save() {
-	if e.home.State != e.home.Dir {
-		if err := e.lease.Check(); errors.Is(err, home.ErrElsewhere) {
-			e.stop(err)
-			return
-		}
-	}
-	if err := e.store.Save(e.core.Changes()); err != nil {
+	changes := e.core.Changes()
+	if err := e.store.Save(changes); errors.Is(err, home.ErrElsewhere) {
+		e.stop(err)
+		return
+	} else if err != nil {
 		if e.saving.err == nil {
 			slog.Error("cannot save; nothing new starts until that works", "error", err)
 		}
 		e.core.SaveFailed(err)
 		e.saving.err, e.saving.due = err, now().Add(saveRetry)
 		return
+	}
+	for i := range changes {
+		e.spools.Update(&changes[i].Run)
 	}
 	for _, run := range e.core.Saved() {
 		e.retire(run)

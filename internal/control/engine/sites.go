@@ -43,9 +43,10 @@ func (e *Engine) place(ctx context.Context, request Request) (*workflow.Spec, er
 	spec := &workflow.Spec{
 		Workflow: request.Workflow,
 		Site:     workflow.Site{Key: workflow.SiteKey{Name: name}, Kind: settings.Kind, MaxJobs: int(settings.MaxJobs)},
-		Context:  workflow.Context{Env: request.Context.Env.WithoutBatchVariables(settings.KeepEnv), Umask: request.Context.Umask},
+		Context:  request.Context,
 		Replay:   request.Replay,
 	}
+	spec.Context.Env = spec.Context.Env.WithoutBatchVariables(settings.KeepEnv)
 	var problems workflow.Problems
 	if settings.Kind == workflow.Local {
 		problems = placeLocally(spec, settings, request.Cores)

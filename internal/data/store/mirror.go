@@ -98,7 +98,10 @@ func (s *Store) attachMirror(path string) error {
 		return err
 	}
 	if reached != start && info.Size() > 2*dbSize+chunkSize {
-		_ = s.rewriteMirror(path) // on a full disk, the long one still serves
+		// On a full disk, the long one still serves.
+		if err := s.rewriteMirror(path); !errors.Is(err, errNoDraft) {
+			return err
+		}
 	}
 	return nil
 }
@@ -156,20 +159,22 @@ func (s *Store) replay(from position) error {
 	}
 }
 
+var errNoDraft = errors.New("cannot write a new mirror")
+
 // rewriteMirror replaces the mirror with one that holds just the present state.
 func (s *Store) rewriteMirror(path string) error {
 	draft := path + ".new"
 	file, err := os.OpenFile(draft, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	end, err := s.dump(file)
+	var end position
 	if err == nil {
-		err = publish(draft, path)
+		end, err = s.dump(file)
 	}
 	if err != nil {
 		_, _ = file.Close(), os.Remove(draft)
-		return fmt.Errorf("writing %s: %w", path, err)
+		return fmt.Errorf("%w: %w", errNoDraft, err)
+	}
+	if err := publish(draft, path); err != nil {
+		return errors.Join(err, file.Close())
 	}
 	if s.mirror != nil {
 		_ = s.mirror.file.Close()

@@ -38,11 +38,19 @@ type Store struct {
 	db      *bbolt.DB
 	writing sync.Mutex
 	mirror  *mirror // nil if there is none
+	guard   func() error
 }
 
-// Open opens or makes a database. If mirrorPath is not empty, the database is
-// first brought up to date from that file, and every write goes to both.
-func Open(path, mirrorPath string) (*Store, error) {
+// A Mirror is a file that keeps a copy of the database.
+type Mirror struct {
+	Path string // empty for none
+	// Guard is asked before each write. Another host may have taken the file over.
+	Guard func() error
+}
+
+// Open opens or makes a database. If there is a mirror, the database is first
+// brought up to date from it, and every write goes to both.
+func Open(path string, lasting Mirror) (*Store, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		if err := create(path); err != nil {
 			return nil, fmt.Errorf("making the database: %w", err)
@@ -52,15 +60,15 @@ func Open(path, mirrorPath string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening %s: %w", path, err)
 	}
-	s := &Store{db: db}
+	s := &Store{db: db, guard: lasting.Guard}
 	err = db.View(func(tx *bbolt.Tx) error {
 		if metaBucket.in(tx) == nil {
 			return fmt.Errorf("%s is not a Sluice database", path)
 		}
 		return checkFormat(path, string(metaBucket.in(tx).Get(formatKey)))
 	})
-	if err == nil && mirrorPath != "" {
-		err = s.attachMirror(mirrorPath)
+	if err == nil && lasting.Path != "" {
+		err = s.attachMirror(lasting.Path)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -134,6 +142,9 @@ func (s *Store) write(ops []op) error {
 	defer s.writing.Unlock()
 	if s.mirror == nil {
 		return s.db.Update(func(tx *bbolt.Tx) error { return apply(tx, ops) })
+	}
+	if err := s.guard(); err != nil {
+		return err
 	}
 	return s.mirror.append(ops, func(after position) error { return s.applyAt(ops, after) })
 }

@@ -41,7 +41,7 @@ func fullRun(id workflow.RunID, jobs int) (workflow.Run, *workflow.Spec, workflo
 	}
 	queue := workflow.Queue{Name: "q", Default: true, MaxWalltime: 23, Nodes: []workflow.NodeKind{{Count: 24, Cores: 25, GPUs: 26, Memory: 27}}}
 	spec := &workflow.Spec{
-		Workflow: w, Replay: &scale, Context: workflow.Context{Env: []string{"NOT_TEXT=\xff"}, Umask: 0o22},
+		Workflow: w, Replay: &scale, Context: workflow.Context{Env: []string{"NOT_TEXT=\xff"}, Umask: 0o22, StackLimit: 43},
 		Site: workflow.Site{
 			Key: workflow.SiteKey{Name: "s", Cluster: "c"}, Kind: workflow.Slurm, MaxJobs: 28, Queue: "sq", Account: "sa", Options: options,
 			PollInterval: time.Minute, Offer: workflow.Offer{Queues: []workflow.Queue{queue}, MaxArray: 29, Accounting: true},
@@ -101,14 +101,14 @@ func TestFormatOne(t *testing.T) {
 	dir := t.TempDir()
 	if *rewrite {
 		_ = os.Remove(fixture)
-		s, err := store.Open(filepath.Join(dir, "first.db"), fixture)
+		s, err := store.Open(filepath.Join(dir, "first.db"), own(fixture))
 		must(t, err)
 		must(t, s.Create(run, spec))
 		must(t, s.Save([]workflow.Changes{{Run: run, Jobs: []workflow.JobChange{{Job: 1, Status: status}}}}))
 		must(t, s.Close())
 	}
 	copyFile(t, fixture, filepath.Join(dir, "mirror"))
-	s, err := store.Open(filepath.Join(dir, "state.db"), filepath.Join(dir, "mirror"))
+	s, err := store.Open(filepath.Join(dir, "state.db"), own(filepath.Join(dir, "mirror")))
 	must(t, err)
 	defer s.Close()
 	expect(t, s, []saved{{run, spec, []workflow.JobStatus{{}, status}}})
@@ -129,7 +129,7 @@ func TestEitherCopyIsEnough(t *testing.T) {
 		dir, err := os.MkdirTemp(root, "")
 		must(t, err)
 		db, mirror := filepath.Join(dir, "state.db"), filepath.Join(dir, "mirror")
-		s, err := store.Open(db, mirror)
+		s, err := store.Open(db, own(mirror))
 		must(t, err)
 		defer func() { s.Close() }()
 		copyFile(t, db, db+".old")
@@ -138,7 +138,7 @@ func TestEitherCopyIsEnough(t *testing.T) {
 			return func(*rapid.T) {
 				must(t, s.Close())
 				harm()
-				s, err = store.Open(db, mirror)
+				s, err = store.Open(db, own(mirror))
 				must(t, err)
 				expect(t, s, want)
 			}
@@ -175,14 +175,34 @@ func TestEitherCopyIsEnough(t *testing.T) {
 
 func TestNewerFormatIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state.db")
-	s, err := store.Open(path, "")
+	s, err := store.Open(path, store.Mirror{})
 	must(t, err)
 	must(t, s.Close())
 	db, err := bbolt.Open(path, 0o600, nil)
 	must(t, err)
 	must(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2")) }))
 	must(t, db.Close())
-	if _, err := store.Open(path, ""); err == nil || !strings.Contains(err.Error(), "newer Sluice") {
+	if _, err := store.Open(path, store.Mirror{}); err == nil || !strings.Contains(err.Error(), "newer Sluice") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func own(path string) store.Mirror {
+	return store.Mirror{Path: path, Guard: func() error { return nil }}
+}
+
+func TestGuardKeepsWritesFromTheMirror(t *testing.T) {
+	dir := t.TempDir()
+	mirror := store.Mirror{Path: filepath.Join(dir, "mirror"), Guard: func() error { return os.ErrPermission }}
+	s, err := store.Open(filepath.Join(dir, "state.db"), mirror)
+	must(t, err)
+	run, spec, _ := fullRun("run", 1)
+	if s.Create(run, spec) == nil {
+		t.Error("the write was allowed")
+	}
+	must(t, s.Close())
+	s, err = store.Open(filepath.Join(dir, "other.db"), own(mirror.Path))
+	must(t, err)
+	defer s.Close()
+	expect(t, s, nil)
 }

@@ -12,11 +12,11 @@ import (
 
 // Offer asks for the cluster's partitions and limits.
 func (c Cluster) Offer(ctx context.Context) (workflow.Offer, error) {
-	config, err := c.run(ctx, "/", "scontrol", "show", "config")
+	config, err := c.run(ctx, "scontrol", "show", "config")
 	if err != nil {
 		return workflow.Offer{}, err
 	}
-	partitions, err := c.run(ctx, "/", "sinfo", "--noheader", "--all", "--exact", "--format=%P|%l|%D|%c|%m|%G")
+	partitions, err := c.run(ctx, "sinfo", "--noheader", "--all", "--exact", "--format=%P|%l|%D|%c|%m|%G")
 	if err != nil {
 		return workflow.Offer{}, err
 	}

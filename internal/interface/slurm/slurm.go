@@ -47,16 +47,22 @@ func (c Cluster) Identity() string {
 var errNotRun = errors.New("cannot run")
 
 // run returns a command's standard output. Its error holds the standard error.
-func (c Cluster) run(ctx context.Context, dir, name string, args ...string) (string, error) {
-	path := LookPath(c.Env, name)
+func (c Cluster) run(ctx context.Context, name string, args ...string) (string, error) {
+	return runAs(ctx, workflow.Context{Env: c.Env}, "/", name, args...)
+}
+
+// runAs is run in a submitter's place. Slurm hands sbatch's limits on to the job.
+func runAs(ctx context.Context, user workflow.Context, dir, name string, args ...string) (string, error) {
+	path := LookPath(user.Env, name)
 	if path == "" {
 		return "", fmt.Errorf("%w %s: it is not on the PATH", errNotRun, name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = c.Env, dir, &stdout, &stderr
+	argv := user.WithStackLimit(append([]string{path}, args...))
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = user.Env, dir, &stdout, &stderr
 	// Sites wrap these commands in scripts, so the whole group must go.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -16,7 +16,7 @@ import (
 
 // List returns all of the user's jobs that the controller remembers, in one call.
 func (c Cluster) List(ctx context.Context) ([]workflow.Entry, error) {
-	out, err := c.run(ctx, "/", "squeue", "--noheader", "--all", "--array", "--states=all",
+	out, err := c.run(ctx, "squeue", "--noheader", "--all", "--array", "--states=all",
 		fmt.Sprint("--user=", os.Getuid()), "--Format=JobArrayID:0|,State:0|,exit_code:0|,Reason:0|,Name:0")
 	if err != nil {
 		return nil, err
@@ -32,7 +32,7 @@ func (c Cluster) Account(ctx context.Context, jobs []workflow.Handle, since time
 		ids = append(ids, h.BatchID)
 	}
 	slices.Sort(ids)
-	out, err := c.run(ctx, "/", "sacct", "--noheader", "--parsable2", "--allocations",
+	out, err := c.run(ctx, "sacct", "--noheader", "--parsable2", "--allocations",
 		fmt.Sprint("--starttime=now-", int((time.Since(since)+clockSkew).Seconds())),
 		"--jobs="+strings.Join(slices.Compact(ids), ","), "--format=JobID,State,ExitCode,Reason,JobName")
 	if err != nil {
@@ -120,7 +120,7 @@ func failure(exitCode, reason string) workflow.Outcome {
 	const lastSignal = 31 // beyond, Slurm has put an error number there
 	switch {
 	case code == wrapper.CannotClaim:
-		return workflow.Outcome{Cause: workflow.CannotStart, Detail: "the node could not write to .sluice in the run's directory, which must be on a shared file system"}
+		return workflow.Outcome{Cause: workflow.CannotStart, Detail: "the node could not write to .sluice in the run's directory, which must be shared with it and not full"}
 	case signal > 0 && signal <= lastSignal:
 		return workflow.Outcome{Cause: workflow.Signal, Code: int32(signal)}
 	case code > 0 && signal == 0:

@@ -43,6 +43,7 @@ func (Cluster) Script(s *workflow.Submission) string {
 	add(s.Account != "", "account", s.Account)
 	add(true, "output", os.DevNull) // the wrapper makes the log
 	add(true, "no-requeue", "")     // retries have one owner
+	add(true, "ignore-pbs", "")     // or sbatch obeys #PBS lines anywhere, even in a command
 
 	var directives []string
 	for _, o := range append(options, s.Options...) {
@@ -89,12 +90,16 @@ func (Cluster) Reserved(name string) string {
 
 // Submit calls sbatch once.
 func (c Cluster) Submit(ctx context.Context, s *workflow.Submission) workflow.Receipt {
+	// Its file system may be away, and then nothing should be made in its place.
+	if _, err := os.Stat(s.Dir); err != nil {
+		return workflow.Receipt{Answer: workflow.Deferred, Message: err.Error()}
+	}
 	path := filepath.Join(s.Folder, string(s.Token)+".sh")
 	defer os.Remove(path) // Slurm keeps its own copy
 	if err := cmp.Or(wrapper.Prepare(s.Folder), os.WriteFile(path, []byte(c.Script(s)), 0o600)); err != nil {
 		return workflow.Receipt{Answer: workflow.Deferred, Message: err.Error()}
 	}
-	return receipt(Cluster{s.Context.Env}.run(ctx, s.Dir, "sbatch", "--parsable", path))
+	return receipt(runAs(ctx, s.Context, s.Dir, "sbatch", "--parsable", path))
 }
 
 var (
@@ -146,7 +151,7 @@ func (c Cluster) Stop(ctx context.Context, jobs []workflow.Handle) error {
 		for _, h := range chunk {
 			args = append(args, h.String())
 		}
-		if _, err := c.run(ctx, "/", "scancel", args...); err != nil {
+		if _, err := c.run(ctx, "scancel", args...); err != nil {
 			return err
 		}
 	}

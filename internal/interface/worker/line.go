@@ -33,13 +33,19 @@ func (w *worker) claim(tasks []*pb.Task) error {
 	return err
 }
 
+// next admits the first in line if it fits. The caller holds mu.
+func (w *worker) next() (p *process) {
+	for ; p == nil && len(w.line) > 0 && w.fits(w.line[0].Task); w.line = w.line[1:] {
+		p = w.admit(w.line[0].Task)
+	}
+	return p
+}
+
 // advance starts what fits, and sends the news once half the line has gone. The
 // caller holds mu.
 func (w *worker) advance() {
-	for len(w.line) > 0 && w.fits(w.line[0].Task) {
-		task := w.line[0].Task
-		w.line = w.line[1:]
-		w.start(task)
+	for p := w.next(); p != nil; p = w.next() {
+		go w.supervise(p)
 	}
 	if len(w.line) > 0 {
 		w.expiry.Reset(time.Until(w.line[0].since.Add(longestWait)))

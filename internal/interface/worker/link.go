@@ -2,6 +2,7 @@ package worker
 
 import (
 	"fmt"
+	"os"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -23,8 +24,14 @@ type Events interface {
 	Detached(*Link)
 }
 
-// Listen lets workers attach, until stop is called.
-func Listen(path string, events Events) (stop func(), err error) {
+// Listen lets the worker of dir attach through a socket, until stop is called.
+func Listen(dir, path string, events Events) (stop func(), err error) {
+	// Writing only a change lets an engine start on a full disk.
+	if old, _ := os.ReadFile(addressFile(dir)); string(old) != path {
+		if err := os.WriteFile(addressFile(dir), []byte(path), 0o600); err != nil {
+			return nil, err
+		}
+	}
 	listener, err := socket.Listen(path)
 	if err != nil {
 		return nil, err
@@ -75,7 +82,7 @@ func (l *Link) Start(task workflow.Task, context workflow.Context, capacity work
 	l.order(func(o *pb.Orders) {
 		if run := task.Key.Run; !l.introduced[run] {
 			l.introduced[run] = true
-			o.Contexts = append(o.Contexts, &pb.RunContext{Run: string(run), Environment: each(context.Env, toBytes), Umask: context.Umask})
+			o.Contexts = append(o.Contexts, &pb.RunContext{Run: string(run), Environment: each(context.Env, toBytes), Umask: context.Umask, StackLimit: context.StackLimit})
 		}
 		o.Start = append(o.Start, taskToWire(task, capacity))
 	})

@@ -17,8 +17,7 @@ type output struct {
 	pipe *os.File
 	done chan struct{}
 
-	abandoned  chan struct{}
-	abandoning sync.Once
+	abandoned chan struct{}
 
 	log *os.File
 	err error
@@ -90,7 +89,7 @@ func (o *output) append(data []byte) (n int, err error) {
 }
 
 // abandon gives up waiting for room, when the job is being stopped.
-func (o *output) abandon() { o.abandoning.Do(func() { close(o.abandoned) }) }
+func (o *output) abandon() { close(o.abandoned) }
 
 // drained waits a while for every writer to close the pipe.
 func (o *output) drained(patience time.Duration) bool {

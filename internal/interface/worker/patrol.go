@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"maps"
 	"slices"
 	"syscall"
 	"time"
@@ -13,13 +12,13 @@ import (
 const (
 	patrolPause = 200 * time.Millisecond
 	// strayPause is the time between scans while no job has a memory limit.
-	strayPause = 5 * time.Second
+	strayPause = time.Second
 	// patrolShare keeps scanning to 2% of a core on a host with many processes.
 	patrolShare = 50
 )
 
-// patrol enforces memory limits and kills what ended jobs left behind. It sleeps
-// while there are no jobs.
+// patrol enforces memory limits, and kills and reaps what jobs left behind. It
+// sleeps while there are no jobs.
 func (w *worker) patrol() {
 	pause, scanned := patrolPause, time.Now()
 	for range w.wake {
@@ -48,24 +47,33 @@ func (w *worker) needsScan() bool {
 func (w *worker) inspect() (jobs, strays int) {
 	// Scanning first means that every job in the table is known, or over.
 	table := proctree.Scan()
+	live, sessions := map[string]bool{}, map[int]bool{}
+	var running []*process
+	w.spawning.Lock()
 	w.mu.Lock()
-	running := slices.Collect(maps.Values(w.running))
-	w.mu.Unlock()
-
-	live := map[string]bool{}
-	sessions := map[int]bool{}
-	for _, p := range running {
-		live[p.key], sessions[p.pid] = true, true
+	for _, p := range w.running {
+		if live[p.key.String()] = true; p.pid != 0 {
+			running, sessions[p.pid] = append(running, p), true
+		}
 	}
+	w.mu.Unlock()
+	w.spawning.Unlock()
+
 	adopted := map[int]string{}
 	for _, other := range table {
-		if other.Parent == self && !sessions[other.Session] {
+		switch {
+		case other.Parent != self || sessions[other.PID]:
+		case other.Zombie:
+			_, _ = syscall.Wait4(other.PID, nil, syscall.WNOHANG, nil)
+		case !sessions[other.Session]:
 			adopted[other.PID] = other.Variable(workflow.AttemptVariable)
 		}
 	}
 	for _, p := range running {
 		if limit := workflow.Size(p.task.Needs.GetMemoryBytes()); limit > 0 {
-			family := table.Family(func(other proctree.Process) bool { return other.Session == p.pid || adopted[other.PID] == p.key })
+			family := table.Family(func(other proctree.Process) bool {
+				return other.Session == p.pid || adopted[other.PID] == p.key.String()
+			})
 			if family.Exceeds(limit) {
 				p.stop(workflow.Outcome{Cause: workflow.OutOfMemory})
 			}
@@ -73,7 +81,7 @@ func (w *worker) inspect() (jobs, strays int) {
 	}
 	left := table.Family(func(other proctree.Process) bool { return adopted[other.PID] != "" && !live[adopted[other.PID]] })
 	left.Signal(syscall.SIGKILL)
-	return len(running), len(left)
+	return len(live), len(left)
 }
 
 // killStrays is the last patrol, once no job is running.

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -20,8 +20,6 @@ import (
 )
 
 const (
-	// announceAfter spares the engine one message for each very short job.
-	announceAfter = 20 * time.Millisecond
 	// killGrace is the time between SIGTERM and SIGKILL.
 	killGrace = 5 * time.Second
 	// outputGrace lets a filter in the background write its last lines.
@@ -32,68 +30,49 @@ const (
 
 // A process is a running attempt. It has a session of its own, named by pid.
 type process struct {
-	pid     int
-	key     string
+	key     workflow.AttemptKey
 	task    *pb.Task
+	context workflow.Context
 	started *pb.Report
-	exited  chan syscall.WaitStatus
-	stopped chan workflow.Outcome
-	output  *output
-}
 
-// stop asks for the attempt to be killed. The first reason stands.
-func (p *process) stop(reason workflow.Outcome) {
-	select {
-	case p.stopped <- reason:
-	default:
-	}
+	spawned chan struct{} // closed once the next two are set, if they ever are
+	pid     int
+	output  *output
+
+	stopping sync.Once
+	reason   workflow.Outcome // set before stopped is closed
+	stopped  chan struct{}
+	dead     chan struct{} // closed once stop has killed the tree
 }
 
 // owns reports whether a process is in the attempt's session, or has left it and
 // its parent behind.
 func (p *process) owns(other proctree.Process) bool {
-	return other.Session == p.pid || other.Parent == self && other.Variable(workflow.AttemptVariable) == p.key
+	return other.Session == p.pid || other.Parent == self && other.Variable(workflow.AttemptVariable) == p.key.String()
 }
 
 var self = os.Getpid()
 
-// start runs a claimed task. The caller holds mu, so reap cannot miss it.
-func (w *worker) start(task *pb.Task) {
-	key := keyFromWire(task.Key)
-	p := &process{
-		key: key.String(), task: task, started: &pb.Report{Key: task.Key, Host: w.host, StartedUnixNanos: time.Now().UnixNano()},
-		exited: make(chan syscall.WaitStatus, 1), stopped: make(chan workflow.Outcome, 1),
-	}
-	err := w.journal.put(&pb.JournalEntry{Report: p.started})
-	if err != nil {
-		w.finish(p.started, workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the worker could not write its journal: " + err.Error()})
-		return
-	}
-	if err := p.spawn(w.contexts[key.Run], w.devNull); err != nil {
-		w.finish(p.started, workflow.Outcome{Cause: workflow.CannotStart, Detail: err.Error()})
-		return
-	}
-	w.running[p.pid] = p
-	// Without this, a successor would still find the job by its environment.
-	_ = w.journal.put(&pb.JournalEntry{Report: p.started, Pid: int32(p.pid), UptimeNanos: int64(uptime())})
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
-	go w.supervise(p)
-}
+var ownStackLimit = sync.OnceValue(func() uint64 {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_STACK, &limit) // fails only on a bad pointer
+	return limit.Cur
+})
 
-func (p *process) spawn(context workflow.Context, stdin *os.File) error {
+func (p *process) spawn(stdin *os.File) error {
+	defer close(p.spawned)
 	out, writeEnd, err := newOutput(string(p.task.LogPath))
 	if err != nil {
 		return err
 	}
 	defer syscall.Close(writeEnd)
 	argv, dir := each(p.task.Argv, toString), string(p.task.Directory)
-	syscall.Umask(int(context.Umask)) // the worker gives its own files explicit modes
+	if p.context.StackLimit != ownStackLimit() {
+		argv = p.context.WithStackLimit(argv)
+	}
 	p.pid, err = syscall.ForkExec(argv[0], argv, &syscall.ProcAttr{
 		Dir:   dir,
-		Env:   overlay(context.Env, p.task.Variables),
+		Env:   overlay(p.context.Env, p.task.Variables),
 		Files: []uintptr{stdin.Fd(), uintptr(writeEnd), uintptr(writeEnd)},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
@@ -120,44 +99,17 @@ func overlay(base workflow.Environment, variables [][]byte) []string {
 	return append(env, each(variables, toString)...)
 }
 
-func (w *worker) supervise(p *process) {
-	announce := time.AfterFunc(announceAfter, func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if w.running[p.pid] == p {
-			w.news.Reports = append(w.news.Reports, p.started)
-			w.advance()
-		}
-	})
-	outcome := p.await()
-	announce.Stop()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.running, p.pid)
-	w.finish(p.started, outcome)
-	w.advance()
-}
-
 // await returns once the attempt has ended and its processes are gone.
 func (p *process) await() workflow.Outcome {
 	if walltime := time.Duration(p.task.WalltimeNanos); walltime > 0 {
 		defer time.AfterFunc(walltime, func() { p.stop(workflow.Outcome{Cause: workflow.Timeout}) }).Stop()
 	}
-	var outcome workflow.Outcome
-	select {
-	case status := <-p.exited:
-		outcome = p.outcomeOf(status)
-	case outcome = <-p.stopped:
-		p.output.abandon()
-		p.terminate(outcome.Cause != workflow.OutOfMemory)
-	}
+	outcome := p.wait()
 	if !p.output.drained(outputGrace) {
 		proctree.Kill(p.owns)
 		p.output.finish()
-		select {
-		case <-p.output.done:
-		case <-p.stopped:
-			p.output.abandon()
+		if outcome.Cause == workflow.Success {
+			outcome.Detail = "what it had left running was killed"
 		}
 	}
 	_ = syscall.Kill(-p.pid, syscall.SIGKILL) // the patrol finds any that left the group
@@ -169,18 +121,48 @@ func (p *process) await() workflow.Outcome {
 	return outcome
 }
 
-func (p *process) outcomeOf(status syscall.WaitStatus) workflow.Outcome {
+// wait blocks a thread, which the kernel wakes on the core that has just come free.
+// Hearing of the exit through SIGCHLD makes short jobs a tenth slower.
+func (p *process) wait() workflow.Outcome {
+	var status syscall.WaitStatus
+	_, err := syscall.Wait4(p.pid, &status, 0, nil)
+	for errors.Is(err, syscall.EINTR) {
+		_, err = syscall.Wait4(p.pid, &status, 0, nil)
+	}
 	outcome := workflow.Exited(status.ExitStatus())
-	if status.Signaled() {
+	if err != nil {
+		outcome = workflow.Outcome{Cause: workflow.Lost, Detail: "waiting for it: " + err.Error()}
+	} else if status.Signaled() {
 		outcome = workflow.Outcome{Cause: workflow.Signal, Code: int32(status.Signal()), Detail: unix.SignalName(status.Signal())}
 	}
 	if outcome.Terminated() {
 		select {
-		case outcome = <-p.stopped:
+		case <-p.stopped:
 		case <-time.After(shutdownGrace):
 		}
 	}
-	return outcome
+	select {
+	case <-p.stopped:
+		<-p.dead
+		return p.reason
+	default:
+		return outcome
+	}
+}
+
+// stop kills the attempt, without waiting for that. The first reason stands.
+func (p *process) stop(reason workflow.Outcome) {
+	p.stopping.Do(func() {
+		p.reason = reason
+		close(p.stopped)
+		go func() {
+			defer close(p.dead)
+			if <-p.spawned; p.pid != 0 {
+				p.output.abandon()
+				p.terminate(reason.Cause != workflow.OutOfMemory)
+			}
+		}()
+	})
 }
 
 // terminate kills the attempt's whole tree, after a warning if gently.
@@ -205,34 +187,4 @@ func (p *process) terminate(gently bool) {
 		}
 	}
 	proctree.Kill(owns)
-}
-
-func childSignals() <-chan os.Signal {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGCHLD)
-	return signals
-}
-
-// reap collects every child, adopted ones too.
-func (w *worker) reap(signals <-chan os.Signal) {
-	for range signals {
-		for {
-			var status syscall.WaitStatus
-			pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
-			if pid <= 0 {
-				break
-			}
-			w.mu.Lock()
-			if p := w.running[pid]; p != nil {
-				p.exited <- status
-			}
-			w.mu.Unlock()
-		}
-	}
-}
-
-func uptime() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // Linux always has this clock
-	return time.Duration(now.Nano())
 }

@@ -30,20 +30,21 @@ const (
 	maxMessage  = 1 << 30
 )
 
-// Paths are the places that a worker and its engine agree on.
-type Paths struct {
-	Dir    string // for the journal and the lock; must last
-	Socket string
-}
+// addressFile names the engine's socket, which moves with the engine's state.
+func addressFile(dir string) string { return filepath.Join(dir, "worker.address") }
 
 type worker struct {
 	host    string
 	devNull *os.File
 	wake    chan struct{} // tells the patrol that a job has started
 
+	// spawning is read-locked while a child exists whose pid is not yet known.
+	spawning sync.RWMutex
+	umask    int
+
 	mu       sync.Mutex
 	journal  *journal
-	running  map[int]*process // by the pid of their first process
+	running  map[workflow.AttemptKey]*process
 	stream   pb.Dispatch_AttachClient
 	contexts map[workflow.RunID]workflow.Context
 	line     []waitingTask
@@ -51,27 +52,26 @@ type worker struct {
 	news     *pb.Reports // not yet sent
 }
 
-// Run is a worker's life. It returns when it has neither jobs nor an engine, or
-// at once if another worker has the journal. When ctx ends, as the machine shuts
-// down, it stops its jobs and records a node failure for each.
-func Run(ctx context.Context, paths Paths) error {
-	// Nearly all the work is in system calls, and a second thread only adds wake-ups.
-	runtime.GOMAXPROCS(1)
-	lock := flock.New(filepath.Join(paths.Dir, "worker.lock"))
+// Run is a worker's life, with its journal in dir. It returns when it has neither
+// jobs nor an engine, or at once if another worker has the journal. When ctx ends,
+// as the machine shuts down, it stops its jobs and records a node failure for each.
+func Run(ctx context.Context, dir string) error {
+	// Each job keeps a thread in a system call, and the rest should not wait for those.
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
+	lock := flock.New(filepath.Join(dir, "worker.lock"))
 	if locked, err := lock.TryLock(); !locked {
 		return err
 	}
 	defer lock.Close()
-	w, err := newWorker(paths.Dir)
+	w, err := newWorker(dir)
 	if err != nil {
 		return err
 	}
 	w.buryOrphans()
-	go w.reap(childSignals())
 	go w.patrol()
 
 	for {
-		failure := w.serve(ctx, paths.Socket)
+		failure := w.serve(ctx, dir)
 		w.mu.Lock()
 		if w.stream != nil {
 			w.stream = nil
@@ -104,7 +104,7 @@ func newWorker(dir string) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{running: map[int]*process{}, wake: make(chan struct{}, 1), news: new(pb.Reports)}
+	w := &worker{running: map[workflow.AttemptKey]*process{}, umask: -1, wake: make(chan struct{}, 1), news: new(pb.Reports)}
 	w.expiry = time.AfterFunc(longestWait, w.expire)
 	if w.journal, err = openJournal(filepath.Join(dir, "worker.journal"), strings.TrimSpace(string(bootID))); err != nil {
 		return nil, err
@@ -118,8 +118,9 @@ func newWorker(dir string) (*worker, error) {
 
 // serve obeys one engine for as long as it is there. An error is this worker's
 // own trouble, never the engine's absence.
-func (w *worker) serve(ctx context.Context, path string) error {
-	conn, err := socket.Dial(ctx, path)
+func (w *worker) serve(ctx context.Context, dir string) error {
+	address, _ := os.ReadFile(addressFile(dir))
+	conn, err := socket.Dial(ctx, string(address))
 	if err != nil {
 		return nil
 	}
@@ -161,7 +162,7 @@ func (w *worker) obey(orders *pb.Orders) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, c := range orders.Contexts {
-		w.contexts[workflow.RunID(c.Run)] = workflow.Context{Env: each(c.Environment, toString), Umask: c.Umask}
+		w.contexts[workflow.RunID(c.Run)] = workflow.Context{Env: each(c.Environment, toString), Umask: c.Umask, StackLimit: c.StackLimit}
 	}
 	for _, key := range orders.Confirmed {
 		delete(w.journal.held, keyFromWire(key))
@@ -170,11 +171,9 @@ func (w *worker) obey(orders *pb.Orders) error {
 		return fmt.Errorf("claiming jobs: %w", err)
 	}
 	for _, key := range orders.Kill {
-		if held := w.journal.held[keyFromWire(key)]; held == nil || held.Report.Cause != 0 {
-			continue
-		} else if p := w.running[int(held.Pid)]; p != nil {
+		if p := w.running[keyFromWire(key)]; p != nil {
 			p.stop(workflow.Outcome{Cause: workflow.Cancellation})
-		} else {
+		} else if held := w.journal.held[keyFromWire(key)]; held != nil && held.Report.Cause == 0 {
 			w.giveBack()
 		}
 	}

@@ -1,41 +1,53 @@
-# Publishes a record by renaming, so that the engine sees all of it or none.
-sluice_record() {
-  local name=$sluice_attempt.$1 try
-  shift
+# Repeats a write for ten minutes, in case the disk is full.
+sluice_persist() {
+  local try
   for ((try = 0; try < 120; try++)); do
-    echo "1 $sluice_token $sluice_id ${sluice_element:--} ${HOSTNAME%% *} $sluice_started $*" >"$sluice_folder/spool/.$name" &&
-      command -p mv "$sluice_folder/spool/.$name" "$sluice_folder/spool/$name" && return
-    [[ -d $sluice_folder/spool ]] || return
-    command -p sleep 5 # the disk may be full
+    "$@" && return
+    [[ -d $sluice_folder/spool ]] && ((sluice_terminated == 0)) || return
+    command -p sleep 5
   done
+  return 1
 }
 
+# Publishes a record by renaming, so that the engine sees all of it or none.
+sluice_record() {
+  local spool=$sluice_folder/spool name=$sluice_attempt.$1
+  echo "1 $sluice_me ${HOSTNAME%% *} $sluice_started ${*:2}" >"$spool/.$name" && command -p mv "$spool/.$name" "$spool/$name"
+}
+
+# Whoever creates this file runs the attempt; any other copy does nothing.
+sluice_claim() {
+  local claim=$sluice_folder/claims/$sluice_attempt
+  if (set -C && : >"$claim"); then
+    echo "$sluice_me" >"$claim"
+    return 0
+  fi
+  [[ -e $claim ]] || return
+  [[ $(<"$claim") != "$sluice_me" ]] || sluice_persist sluice_record requeued
+  exit 0
+}
+
+sluice_me="$sluice_token $sluice_id ${sluice_element:--}"
 sluice_terminated=0
 trap 'sluice_terminated=1' TERM
 trap : USR1 USR2
 sluice_started=$(command -p date +%s%N)
-
-# Whoever creates this file runs the attempt; any other copy does nothing.
-sluice_claim=$sluice_folder/claims/$sluice_attempt
-if ! (set -C && echo "$sluice_token $sluice_id" >"$sluice_claim"); then
-  [[ -s $sluice_claim ]] || exit 97
-  [[ $(<"$sluice_claim") != "$sluice_token $sluice_id" ]] || sluice_record requeued
-  exit 0
-fi
-sluice_record started
+sluice_persist sluice_claim || exit 97
+sluice_persist sluice_record started
 
 [[ -d ${sluice_log%/*} ]] || command -p mkdir -p "${sluice_log%/*}"
 (
   umask "$sluice_umask"
   cd -- "$sluice_dir" || exit 126
   ((sluice_terminated == 0)) || exit 143
+  set -- "${sluice_command[@]}" # out of the reach of the user's variables
   export "${sluice_variables[@]}"
-  exec "${sluice_command[@]}"
+  exec "$@"
 ) </dev/null >>"$sluice_log" 2>&1
 sluice_code=$?
 
 # A command that was told to stop has not succeeded, whatever it says.
 ((sluice_terminated == 0)) || sluice_code=143
 [[ -s $sluice_log ]] || command -p rm -f "$sluice_log"
-sluice_record ended "$(command -p date +%s%N)" "$sluice_code" "$(sluice_oom_kills /proc/self/cgroup /sys/fs/cgroup)"
+sluice_persist sluice_record ended "$(command -p date +%s%N)" "$sluice_code" "$(sluice_oom_kills /proc/self/cgroup /sys/fs/cgroup)"
 exit "$sluice_code"

@@ -37,6 +37,7 @@ type spool struct {
 	wake   chan struct{}
 	stop   context.CancelCauseFunc
 	readAt time.Time
+	busy   bool // the batch system has jobs of the run
 }
 
 var errSettled = errors.New("settled")
@@ -49,7 +50,7 @@ func NewSpools(deliver func([]workflow.Report) bool) *Spools {
 // Watch delivers a run's records until ctx ends or the run is settled.
 func (s *Spools) Watch(ctx context.Context, run workflow.Run) {
 	ctx, stop := context.WithCancelCause(ctx)
-	sp := &spool{run: run, wake: make(chan struct{}, 1), stop: stop}
+	sp := &spool{run: run, wake: make(chan struct{}, 1), stop: stop, busy: run.Counts.Active() > 0}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.spools[spoolDir(run.Folder)] = sp
@@ -59,6 +60,16 @@ func (s *Spools) Watch(ctx context.Context, run workflow.Run) {
 		}
 	}
 	go s.follow(ctx, sp, s.notify)
+}
+
+// Update takes a run's latest counts. One with no jobs out is not scanned.
+func (s *Spools) Update(run *workflow.Run) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if sp, busy := s.spools[spoolDir(run.Folder)], run.Counts.Active() > 0; sp != nil && sp.busy != busy {
+		sp.busy = busy
+		sp.rouse()
+	}
 }
 
 // Settle stops watching a run, and cleans its folder.
@@ -112,10 +123,14 @@ func (s *Spools) wake(dir string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if sp := s.spools[dir]; sp != nil {
-		select {
-		case sp.wake <- struct{}{}:
-		default:
-		}
+		sp.rouse()
+	}
+}
+
+func (sp *spool) rouse() {
+	select {
+	case sp.wake <- struct{}{}:
+	default:
 	}
 }
 
@@ -124,15 +139,20 @@ func (s *Spools) follow(ctx context.Context, sp *spool, notify *fsnotify.Watcher
 		_ = notify.Add(spoolDir(sp.run.Folder)) // it only saves time; removing the folder undoes it
 	}
 	for ctx.Err() == nil {
-		if s.scan(&sp.run) == nil {
-			s.mu.Lock()
+		err := s.scan(&sp.run)
+		var again <-chan time.Time
+		s.mu.Lock()
+		if err == nil {
 			sp.readAt = time.Now()
-			s.mu.Unlock()
 		}
+		if sp.busy {
+			again = time.After(scanPause)
+		}
+		s.mu.Unlock()
 		select {
 		case <-ctx.Done():
 		case <-sp.wake:
-		case <-time.After(scanPause):
+		case <-again:
 		}
 	}
 	if errors.Is(context.Cause(ctx), errSettled) {

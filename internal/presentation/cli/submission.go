@@ -89,7 +89,9 @@ func newRequest(bundle *reader.Bundle, values params, site string) (*pb.SubmitRe
 	if err != nil {
 		return nil, fmt.Errorf("finding the working directory: %w", err)
 	}
-	request := &pb.SubmitRequest{Params: values, Directory: directory, Site: site, Umask: new(umask())}
+	var stack syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_STACK, &stack) // fails only on a bad pointer
+	request := &pb.SubmitRequest{Params: values, Directory: directory, Site: site, Umask: new(umask()), StackLimit: stack.Cur}
 	for _, variable := range os.Environ() {
 		request.Environment = append(request.Environment, []byte(variable))
 	}

@@ -47,7 +47,7 @@ func readRequest(ctx context.Context, in *pb.SubmitRequest) (engine.Request, err
 	}
 	request := engine.Request{
 		ID: in.RequestId, Workflow: w, File: path, Dir: in.Directory, Site: in.Site, Cores: int(in.Cores), Replay: in.Replay,
-		Context: workflow.Context{Umask: 0o077},
+		Context: workflow.Context{Umask: 0o077, StackLimit: in.StackLimit},
 	}
 	if in.Umask != nil {
 		request.Context.Umask = *in.Umask & 0o777

@@ -27,10 +27,10 @@ func (r *Run) task(j workflow.JobIndex) workflow.Task {
 func (r *Run) withdraw(j workflow.JobIndex) {
 	job := &r.jobs[j]
 	r.site.unwatch(r.lastKey(j))
-	r.setState(j, cmp.Or(job.StopAs, workflow.Ready))
+	r.setState(j, cmp.Or(job.StopAs, workflow.Waiting))
 	job.Attempts = job.Attempts[:len(job.Attempts)-1]
-	if job.State == workflow.Ready {
-		r.ready.push(j)
+	if job.State == workflow.Waiting {
+		r.setState(j, r.enqueue(j))
 	}
 }
 
@@ -42,7 +42,7 @@ func (c *Core) Observe(report workflow.Report) {
 		return
 	}
 	j, job := key.Job, &r.jobs[key.Job]
-	if int(key.Number) == len(job.Attempts)+1 && job.State <= workflow.Ready && r.unmet[j] == 0 {
+	if int(key.Number) == len(job.Attempts)+1 && job.State.Pending() && r.unmet[j] == 0 {
 		r.begin(j, report.Handle)
 	}
 	if key != r.lastKey(j) || !job.State.Active() {
@@ -71,9 +71,14 @@ func (c *Core) disown(report workflow.Report, r *Run) {
 	case report.Outcome.Cause != workflow.NotEnded:
 	case report.Handle == nil:
 		c.actions.Kill = append(c.actions.Kill, report.Key)
-	case r != nil && int(report.Key.Number) > len(r.jobs[report.Key.Job].Attempts):
+	case r != nil && !r.knowsStart(report.Key):
 		c.actions.Stop = append(c.actions.Stop, Stop{Site: r.site.config.Key, Jobs: []workflow.Handle{*report.Handle}})
 	}
+}
+
+func (r *Run) knowsStart(key workflow.AttemptKey) bool {
+	attempts := r.jobs[key.Job].Attempts
+	return int(key.Number) <= len(attempts) && attempts[key.Number-1].StartedAt != 0
 }
 
 // finish closes a job's attempt, and ends the job or arranges the next one.
@@ -81,6 +86,7 @@ func (r *Run) finish(j workflow.JobIndex, at workflow.Instant, outcome workflow.
 	job := &r.jobs[j]
 	a := job.Last()
 	a.EndedAt, a.Outcome = at, outcome
+	delete(r.setbacks, j)
 	if !a.Provisional {
 		r.site.unwatch(r.lastKey(j))
 	}

@@ -41,6 +41,7 @@ type watch struct {
 	sentAt      workflow.Instant // when the call to submit it returned; zero until then
 	absentSince workflow.Instant
 	stale       bool   // its id is from before a restart, and may be another job's by now
+	removed     bool   // it vanished from an array that was still listed
 	accounted   bool   // accounting has answered for it
 	reason      string // the batch system's
 }
@@ -52,6 +53,14 @@ func (w *watch) attempt() *workflow.Attempt { return &w.job().Attempts[w.key.Num
 func (w *watch) open() bool { return w.attempt().Outcome.Cause == workflow.NotEnded }
 
 func (w *watch) stopping() bool { return w.open() && w.job().StopAs.Ended() }
+
+// watchOf returns the watch on an active job, or nil if a worker has the job.
+func (r *Run) watchOf(j workflow.JobIndex) *watch {
+	if r.jobs[j].Last().Handle == nil {
+		return nil
+	}
+	return r.site.batch.watches[r.lastKey(j)]
+}
 
 func (s *site) watch(r *Run, key workflow.AttemptKey) *watch {
 	if len(s.batch.watches) == 0 {
@@ -94,7 +103,7 @@ func (s *site) unwatch(key workflow.AttemptKey) {
 // claimed points a watch at the batch job that really runs its attempt.
 func (s *site) claimed(key workflow.AttemptKey, handle *workflow.Handle) {
 	w := s.batch.watches[key]
-	w.sentAt = cmp.Or(w.sentAt, w.run.core.now)
+	w.sentAt, w.reason = cmp.Or(w.sentAt, w.run.core.now), ""
 	w.bind(*handle)
 }
 

@@ -43,7 +43,7 @@ func (r *Run) stop(j workflow.JobIndex, as workflow.JobState) bool {
 	case !job.State.Active():
 		r.setState(j, as)
 		return true
-	case r.site.batch != nil:
+	case job.Last().Handle != nil:
 		r.site.batch.toStop[r.lastKey(j)] = true
 	default:
 		r.core.actions.Kill = append(r.core.actions.Kill, r.lastKey(j))

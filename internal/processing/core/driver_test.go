@@ -59,7 +59,7 @@ func (d *driver) load(saved *savedRun) {
 }
 
 func (d *driver) submit(id workflow.RunID, spec *workflow.Spec) {
-	saved := &savedRun{workflow.Run{ID: id, Name: string(id)}, spec, make([]workflow.JobStatus, len(spec.Workflow.Jobs))}
+	saved := &savedRun{workflow.Run{ID: id, Name: string(id), Folder: "FOLDER"}, spec, make([]workflow.JobStatus, len(spec.Workflow.Jobs))}
 	d.disk, d.order = append(d.disk, saved), append(d.order, id)
 	d.load(saved)
 }

@@ -75,6 +75,9 @@ func (c *Core) Listed(listing Listing) {
 			b.window = 0
 		}
 	}
+	for _, r := range s.runs {
+		r.blind = listing.Blind[r.record.ID]
+	}
 	index := indexEntries(listing.Entries)
 	for _, key := range slices.SortedFunc(maps.Keys(b.watches), workflow.AttemptKey.Compare) {
 		w := b.watches[key]
@@ -92,7 +95,8 @@ func (c *Core) Listed(listing Listing) {
 		case found:
 			w.listed(entry)
 		case listing.Poll.at >= w.sentAt.Add(listingLag):
-			w.absent(listing)
+			w.removed = w.removed || w.absentSince == 0 && index.tokens[w.attempt().Handle.Token]
+			w.absent(listing.Poll)
 		}
 	}
 }
@@ -101,7 +105,7 @@ func (w *watch) listed(entry workflow.Entry) {
 	handle := *w.attempt().Handle
 	handle.BatchID = entry.Handle.BatchID
 	w.bind(handle)
-	w.absentSince, w.reason = 0, entry.Reason
+	w.absentSince, w.removed, w.reason = 0, false, entry.Reason
 	w.stale = w.stale && entry.Handle.Token == ""
 	switch {
 	case entry.Verdict.Cause != workflow.NotEnded:
@@ -143,7 +147,7 @@ func (w *watch) review(verdict workflow.Outcome) {
 	}
 	if a.Outcome.Cause == workflow.Success {
 		verdict.Detail = "the batch system said so after the command had exited with 0"
-	} else if verdict.Cause != workflow.OutOfMemory && verdict.Cause != workflow.Timeout {
+	} else if verdict.Cause != workflow.OutOfMemory && verdict.Cause != workflow.Timeout && !siteFault(verdict) {
 		return
 	}
 	a.Outcome = verdict
@@ -153,15 +157,15 @@ func (w *watch) review(verdict workflow.Outcome) {
 }
 
 // absent deals with an attempt that a successful listing does not show.
-func (w *watch) absent(listing Listing) {
+func (w *watch) absent(poll Poll) {
 	r, j, handle := w.run, w.key.Job, w.attempt().Handle
 	w.absentSince = cmp.Or(w.absentSince, r.core.now)
-	overdue := listing.Poll.at.Sub(w.absentSince) >= lostAfter
+	overdue := poll.at.Sub(w.absentSince) >= lostAfter
 	ask := r.site.config.Offer.Accounting && !w.accounted && !overdue
 	switch {
 	case handle.BatchID == "":
-		if !listing.Blind[w.key.Run] || w.stopping() {
-			r.withdraw(j)
+		if !r.blind || w.stopping() {
+			w.setBack(w.reason)
 		}
 	case w.stopping():
 		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
@@ -171,7 +175,11 @@ func (w *watch) absent(listing Listing) {
 		w.review(workflow.Outcome{Cause: workflow.Success})
 	case w.attempt().KilledWith != 0:
 		w.finishKilled()
-	case overdue && !listing.Blind[w.key.Run]:
+	case !overdue || r.blind:
+	case w.removed && w.job().State == workflow.Queued:
+		// Slurm keeps no record of an element that is cancelled while it waits.
+		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
+	default:
 		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Lost, Detail: "it left the batch system without an exit record"})
 	}
 }
@@ -190,14 +198,15 @@ func (w *watch) finishKilled() {
 type entryIndex struct {
 	byToken map[workflow.Handle][]workflow.Entry // by token and element
 	renamed map[workflow.Handle]bool             // by id and element
+	tokens  map[workflow.Token]bool
 }
 
 func indexEntries(entries []workflow.Entry) entryIndex {
-	index := entryIndex{map[workflow.Handle][]workflow.Entry{}, map[workflow.Handle]bool{}}
+	index := entryIndex{map[workflow.Handle][]workflow.Entry{}, map[workflow.Handle]bool{}, map[workflow.Token]bool{}}
 	for _, e := range entries {
 		if h := e.Handle; h.Token != "" {
 			key := workflow.Handle{Token: h.Token, Element: h.Element}
-			index.byToken[key] = append(index.byToken[key], e)
+			index.byToken[key], index.tokens[h.Token] = append(index.byToken[key], e), true
 		} else if e.Verdict.Cause == workflow.NotEnded {
 			index.renamed[workflow.Handle{BatchID: h.BatchID, Element: h.Element}] = true
 		}

@@ -34,6 +34,9 @@ func (r *Run) mayRetry(j workflow.JobIndex) bool {
 
 // retryAt is when a job's delay after a failure is over; zero if it has none.
 func (r *Run) retryAt(j workflow.JobIndex) workflow.Instant {
+	if setback, ok := r.setbacks[j]; ok {
+		return setback.until
+	}
 	last, delay := r.jobs[j].Last(), r.w.TemplateOf(j).Retry.Delay
 	if last == nil || delay == 0 || siteFault(last.Outcome) {
 		return 0

@@ -20,11 +20,13 @@ type Run struct {
 	unmet  []int32 // parents that have not succeeded
 	doomed []bool  // follows a job that did not succeed
 
-	ready   readyQueue
-	delayed heap[delay]
-	active  map[workflow.JobIndex]struct{}
-	watched int   // attempts that its batch site is following
-	pending []int // by join: how many of its first members are known to have succeeded
+	ready    readyQueue
+	delayed  heap[delay]
+	setbacks map[workflow.JobIndex]setback
+	active   map[workflow.JobIndex]struct{}
+	blind    bool  // its exit records could not be read at the last listing
+	watched  int   // attempts that its batch site is following
+	pending  []int // by join: how many of its first members are known to have succeeded
 
 	core         *Core // nil unless the run was added
 	site         *site
@@ -55,6 +57,7 @@ func NewRun(record workflow.Run, spec *workflow.Spec, jobs []workflow.JobStatus)
 	r.doomed = make([]bool, r.graph.Size())
 	r.pending = make([]int, len(w.Joins))
 	r.active = map[workflow.JobIndex]struct{}{}
+	r.setbacks = map[workflow.JobIndex]setback{}
 	r.ready = newReadyQueue(r)
 	r.delayed.before = func(a, b delay) bool { return a.until < b.until || a.until == b.until && a.job < b.job }
 
@@ -65,7 +68,7 @@ func NewRun(record workflow.Run, spec *workflow.Spec, jobs []workflow.JobStatus)
 	}
 	r.record.Counts = workflow.Counts{}
 	for j, job := range r.eachJob {
-		if job.State <= workflow.Ready {
+		if job.State.Pending() {
 			job.State = r.enqueue(j)
 		}
 		r.record.Counts[job.State]++
@@ -184,8 +187,9 @@ func (r *Run) setState(j workflow.JobIndex, state workflow.JobState) {
 	}
 	if state.Ended() && !old.Ended() {
 		r.pace.ended(job, r.predictedSeconds(j))
+		delete(r.setbacks, j)
 	}
-	if max(old, state) > workflow.Ready {
+	if !old.Pending() || !state.Pending() {
 		r.touch(j)
 	} else {
 		r.history.add(j) // NewRun works these two states out again

@@ -19,9 +19,6 @@ const (
 
 	// gatherTime lets jobs that become ready one by one go as an array.
 	gatherTime = time.Second
-
-	minBackoff = time.Second
-	maxBackoff = time.Minute
 )
 
 // submitDue is the earliest time for the next submission. Gathering costs nothing
@@ -142,48 +139,4 @@ func (r *Run) submission(token workflow.Token, jobs []workflow.JobIndex) workflo
 		submission.Tasks = append(submission.Tasks, launch.Task(&r.record, r.spec, key, submission.Resources))
 	}
 	return submission
-}
-
-// Submitted takes the reply to a site's Submission.
-func (c *Core) Submitted(key workflow.SiteKey, receipt workflow.Receipt) {
-	s := c.site(key)
-	b := s.batch
-	sent := b.sending
-	b.sending = nil
-	for _, key := range sent {
-		// A claim can overtake the reply, and then it knows better.
-		if w := b.watches[key]; w != nil && w.sentAt == 0 {
-			w.sentAt = c.now
-			w.answered(receipt)
-		}
-	}
-	if receipt.Answer == workflow.Accepted || receipt.Answer == workflow.Rejected {
-		b.backoff, b.submitErr = 0, ""
-		return
-	}
-	b.submitErr = receipt.Message
-	b.backoff = min(max(2*b.backoff, minBackoff), maxBackoff)
-	if receipt.Answer == workflow.Full {
-		// Each element counts against a submit limit, so half as many may fit.
-		b.window = max(1, s.used.jobs+len(sent)/2)
-		if len(sent) > 1 {
-			b.backoff = minBackoff
-		}
-	}
-	b.retryAt = c.now.Add(b.backoff)
-}
-
-func (w *watch) answered(receipt workflow.Receipt) {
-	switch receipt.Answer {
-	case workflow.Accepted:
-		handle := *w.attempt().Handle
-		handle.BatchID = receipt.BatchID
-		w.bind(handle)
-	case workflow.Rejected:
-		w.run.finish(w.key.Job, w.sentAt, workflow.Outcome{Cause: workflow.Rejection, Detail: receipt.Message})
-	case workflow.Deferred, workflow.Full:
-		w.run.withdraw(w.key.Job)
-	case workflow.Unknown:
-		w.reason = receipt.Message
-	}
 }

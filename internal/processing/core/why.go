@@ -46,7 +46,7 @@ func (r *Run) Reason(j workflow.JobIndex) Reason {
 	switch {
 	case text != "":
 	case job.State == workflow.Succeeded:
-		text = "has succeeded"
+		text = "has " + job.Last().Outcome.String()
 	default:
 		text = "is running on " + cmp.Or(job.Last().Host, "a node")
 	}
@@ -74,8 +74,10 @@ func (r *Run) reasonKind(j workflow.JobIndex) reasonKind {
 		if kind.inFullGroup = r.ready.fullGroup(j) != workflow.NoGroup; !kind.inFullGroup && r.site.batch == nil {
 			kind.lacks = r.lacks(j)
 		}
-	case job.State.Active() && r.site.batch != nil:
-		kind.batchReason = r.site.batch.watches[r.lastKey(j)].reason
+	case job.State.Active() && r.watchOf(j) != nil:
+		kind.batchReason = r.watchOf(j).reason
+	case job.State == workflow.Waiting:
+		kind.batchReason = r.setbacks[j].message
 	}
 	return kind
 }
@@ -137,6 +139,9 @@ func (r *Run) describeEnd(j workflow.JobIndex) string {
 }
 
 func (r *Run) whyWaiting(j workflow.JobIndex) string {
+	if setback, ok := r.setbacks[j]; ok {
+		return r.whyNotSubmitted(setback.until, setback.message)
+	}
 	if r.unmet[j] == 0 {
 		return fmt.Sprintf("waits %s more before attempt %d, after %s",
 			r.until(r.retryAt(j)), len(r.jobs[j].Attempts)+1, r.describeEnd(j))
@@ -156,6 +161,10 @@ func (r *Run) whyWaiting(j workflow.JobIndex) string {
 		text += fmt.Sprintf(" and %d more", more)
 	}
 	return text
+}
+
+func (r *Run) whyNotSubmitted(until workflow.Instant, message string) string {
+	return fmt.Sprintf("waits %s more to be submitted, because the last try failed: %s", r.until(until), message)
 }
 
 func (r *Run) until(at workflow.Instant) string {
@@ -199,7 +208,7 @@ func (r *Run) whyReady(j workflow.JobIndex) string {
 	case s.batch == nil:
 		return r.whyNotStartedLocally(j)
 	case s.batch.retryAt > r.core.now:
-		return fmt.Sprintf("waits %s more to be submitted, because the last try failed: %s", r.until(s.batch.retryAt), s.batch.submitErr)
+		return r.whyNotSubmitted(s.batch.retryAt, s.batch.submitErr)
 	case room(s.batch.window, s.used.jobs) <= 0:
 		return fmt.Sprintf("waits for the batch system's limit on submitted jobs, which leaves room for about %d", s.batch.window)
 	}
@@ -208,10 +217,7 @@ func (r *Run) whyReady(j workflow.JobIndex) string {
 
 func (r *Run) whyActive(j workflow.JobIndex) string {
 	job := &r.jobs[j]
-	var w *watch
-	if r.site.batch != nil {
-		w = r.site.batch.watches[r.lastKey(j)]
-	}
+	w := r.watchOf(j)
 	switch {
 	case job.StopAs == workflow.Skipped:
 		return "is being stopped: it " + r.whySkipped(j)
@@ -235,8 +241,10 @@ func (w *watch) why() string {
 		return "may or may not have been submitted, and will be looked for before another try: " + cmp.Or(w.reason, "the engine stopped during the call")
 	case w.attempt().KilledWith != 0:
 		return fmt.Sprintf("%s was killed; the batch system's next answer will say why", name)
+	case w.absentSince != 0 && w.run.blind:
+		return name + " has left the batch system, and its exit record cannot be read"
 	case w.absentSince != 0:
-		return fmt.Sprintf("%s has left the batch system without an exit record; it counts as lost in %s",
+		return fmt.Sprintf("%s has left the batch system without an exit record; Sluice waits %s more for one",
 			name, w.run.until(w.absentSince.Add(lostAfter)))
 	case w.reason != "":
 		return name + ": " + w.reason
@@ -258,7 +266,9 @@ func (r *Run) Trouble() string {
 	case s.batch == nil:
 	case s.batch.pollErr != "":
 		return fmt.Sprintf("site %s does not answer: %s", s.config.Key.Name, s.batch.pollErr)
-	case s.batch.submitErr != "":
+	case r.blind && len(r.active) > 0:
+		return "its jobs' exit records cannot be read from " + r.record.Folder
+	case s.batch.backoff > 0 && (r.record.Counts[workflow.Ready] > 0 || len(r.setbacks) > 0):
 		return fmt.Sprintf("site %s is not taking jobs: %s", s.config.Key.Name, s.batch.submitErr)
 	}
 	return ""

@@ -12,7 +12,8 @@ import (
 	"sluice/internal/workflow"
 )
 
-var strictBash = []string{"/bin/bash", "-e", "-o", "pipefail", "-c"}
+// Without --norc, bash reads ~/.bashrc when it takes itself to be started by ssh.
+var strictBash = []string{"/bin/bash", "--norc", "-e", "-o", "pipefail", "-c"}
 
 // Task describes one attempt, which asks for the given resources.
 func Task(run *workflow.Run, spec *workflow.Spec, key workflow.AttemptKey, resources workflow.Resources) workflow.Task {
@@ -118,14 +119,21 @@ func shellWords(shell []string) ([]string, bool) {
 	}
 	var strict []string
 	switch filepath.Base(shell[0]) {
-	case "bash", "zsh", "ksh":
+	case "bash":
+		strict = strictBash[1 : len(strictBash)-1]
+	case "zsh", "ksh":
 		strict = []string{"-e", "-o", "pipefail"}
 	case "sh", "dash":
 		strict = []string{"-e"}
 	default:
 		return shell, false
 	}
-	return slices.Concat(shell[:1], strict, shell[1:]), true
+	// Long options must come before short ones.
+	long := 1
+	for long < len(shell) && strings.HasPrefix(shell[long], "--") {
+		long++
+	}
+	return slices.Concat(shell[:long], strict, shell[long:]), true
 }
 
 func quoteAll(words []string) string {

@@ -24,7 +24,7 @@ func TestShellsAndImages(t *testing.T) {
 	}{
 		"bash by name is strict": {workflow.Template{Shell: []string{"bash"}}, "false | true; echo went on", "", 1},
 		"sh stops at an error":   {workflow.Template{Shell: []string{"sh"}}, "echo $#; false; echo went on", "0\n", 1},
-		"flags undo that":        {workflow.Template{Shell: []string{"bash", "+e"}}, "false; echo went on", "went on\n", 0},
+		"flags undo that":        {workflow.Template{Shell: []string{"bash", "--noprofile", "+e"}}, "false; echo went on", "went on\n", 0},
 		"others get a file":      {workflow.Template{Shell: []string{"awk", "-f"}}, `BEGIN { print "it's $1"; exit 3 }`, "it's $1\n", 3},
 		"an image's path":        {workflow.Template{Image: "a $(b).sif"}, "echo in; false | true", "exec /a $(b).sif\nin\n", 1},
 		"a URI, with GPUs":       {workflow.Template{Image: "docker://x", Resources: workflow.Resources{GPUs: 1}}, "true", "exec --nv docker://x\n", 0},
