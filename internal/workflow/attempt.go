@@ -42,6 +42,16 @@ type Attempt struct {
 	// KilledWith is the exit code of a command that was killed from outside. The
 	// attempt stays open until the batch system has had a chance to say why.
 	KilledWith uint8 `cbor:"10,keyasint,omitempty"`
+	// Outlasted marks a packed attempt that ran longer than expected and lost its pilot.
+	Outlasted bool  `cbor:"11,keyasint,omitempty"`
+	Seat      *Seat `cbor:"12,keyasint,omitempty"` // nil unless packed
+	Usage     Usage `cbor:"13,keyasint,omitzero"`
+}
+
+// Usage is what a worker measured of an attempt.
+type Usage struct {
+	PeakMemory Size          `cbor:"1,keyasint,omitempty"`
+	CPU        time.Duration `cbor:"2,keyasint,omitempty"`
 }
 
 // A Cause is how an attempt ended.
@@ -117,4 +127,5 @@ type Report struct {
 	StartedAt Instant
 	EndedAt   Instant
 	Outcome   Outcome
+	Usage     Usage
 }

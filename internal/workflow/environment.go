@@ -27,12 +27,19 @@ var (
 	addresses = []string{"SLURM_CONF", "SLURM_CONF_SERVER", "SLUICE_HOME", "SLUICE_LISTEN"}
 )
 
+// BatchVariables returns what WithoutBatchVariables would drop.
+func (e Environment) BatchVariables() Environment {
+	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool { return !steersBatch(entry, nil) })
+}
+
 // WithoutBatchVariables drops what an enclosing job left behind and what would
 // change the meaning of batch commands, apart from the names in keep.
 func (e Environment) WithoutBatchVariables(keep []string) Environment {
-	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains(addresses, name) && !slices.Contains(keep, name) &&
-			slices.ContainsFunc(batchPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-	})
+	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool { return steersBatch(entry, keep) })
+}
+
+func steersBatch(entry string, keep []string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	return !slices.Contains(addresses, name) && !slices.Contains(keep, name) &&
+		slices.ContainsFunc(batchPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

@@ -53,6 +53,14 @@ type Run struct {
 	Settled     bool     `cbor:"13,keyasint,omitempty"` // ended, with no verdict still to come
 	// Folder holds the run's logs, claims and exit records, where compute nodes see it.
 	Folder string `cbor:"14,keyasint,omitempty"`
+	// Unpacked, if set, is why pilots cannot be used and every job runs direct.
+	Unpacked string `cbor:"15,keyasint,omitempty"`
+	// In core-seconds: the time of its ended attempts, and of pilots' cores that
+	// stood idle on its account.
+	Used float64 `cbor:"16,keyasint,omitempty"`
+	Idle float64 `cbor:"17,keyasint,omitempty"`
+	// Pilots marks a run of Sluice's own, whose jobs are pilots. Users do not see it.
+	Pilots bool `cbor:"18,keyasint,omitempty"`
 }
 
 // A Spec is the part of a run that is fixed at submission.
@@ -62,6 +70,11 @@ type Spec struct {
 	Context  Context   `cbor:"3,keyasint,omitempty"`
 	// Replay, if set, makes each job sleep for its estimate times this.
 	Replay *float64 `cbor:"4,keyasint,omitempty"`
+	Pack   Packing  `cbor:"5,keyasint,omitempty"`
+	// History is from the last run of the same workflow.
+	History map[CommandIndex]Runtime `cbor:"6,keyasint,omitempty"`
+	// Pool is what a run of pilots serves.
+	Pool *PoolKey `cbor:"7,keyasint,omitempty"`
 }
 
 // A JobState is how far a job has come.

@@ -28,6 +28,7 @@ type Site struct {
 	Options      []Option      `cbor:"6,keyasint,omitempty"`
 	PollInterval time.Duration `cbor:"7,keyasint,omitempty"`
 	Offer        Offer         `cbor:"8,keyasint,omitempty"`
+	Pilots       PilotSettings `cbor:"9,keyasint,omitzero"`
 }
 
 // An Offer is what a site says of itself. It has no queues if it did not answer.

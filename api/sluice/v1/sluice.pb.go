@@ -23,6 +23,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Which of a run's jobs share pilot allocations on a batch system.
+type Pack int32
+
+const (
+	// The same as PACK_AUTO.
+	Pack_PACK_UNSPECIFIED Pack = 0
+	// Those that are expected to be short.
+	Pack_PACK_AUTO Pack = 1
+	// All that can, whatever their length.
+	Pack_PACK_ALWAYS Pack = 2
+	Pack_PACK_NEVER  Pack = 3
+)
+
+// Enum value maps for Pack.
+var (
+	Pack_name = map[int32]string{
+		0: "PACK_UNSPECIFIED",
+		1: "PACK_AUTO",
+		2: "PACK_ALWAYS",
+		3: "PACK_NEVER",
+	}
+	Pack_value = map[string]int32{
+		"PACK_UNSPECIFIED": 0,
+		"PACK_AUTO":        1,
+		"PACK_ALWAYS":      2,
+		"PACK_NEVER":       3,
+	}
+)
+
+func (x Pack) Enum() *Pack {
+	p := new(Pack)
+	*p = x
+	return p
+}
+
+func (x Pack) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Pack) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_sluice_proto_enumTypes[0].Descriptor()
+}
+
+func (Pack) Type() protoreflect.EnumType {
+	return &file_sluice_v1_sluice_proto_enumTypes[0]
+}
+
+func (x Pack) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Pack.Descriptor instead.
+func (Pack) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{0}
+}
+
 type RunState int32
 
 const (
@@ -62,11 +118,11 @@ func (x RunState) String() string {
 }
 
 func (RunState) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_sluice_proto_enumTypes[0].Descriptor()
+	return file_sluice_v1_sluice_proto_enumTypes[1].Descriptor()
 }
 
 func (RunState) Type() protoreflect.EnumType {
-	return &file_sluice_v1_sluice_proto_enumTypes[0]
+	return &file_sluice_v1_sluice_proto_enumTypes[1]
 }
 
 func (x RunState) Number() protoreflect.EnumNumber {
@@ -75,7 +131,7 @@ func (x RunState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RunState.Descriptor instead.
 func (RunState) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{0}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{1}
 }
 
 type JobState int32
@@ -133,11 +189,11 @@ func (x JobState) String() string {
 }
 
 func (JobState) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_sluice_proto_enumTypes[1].Descriptor()
+	return file_sluice_v1_sluice_proto_enumTypes[2].Descriptor()
 }
 
 func (JobState) Type() protoreflect.EnumType {
-	return &file_sluice_v1_sluice_proto_enumTypes[1]
+	return &file_sluice_v1_sluice_proto_enumTypes[2]
 }
 
 func (x JobState) Number() protoreflect.EnumNumber {
@@ -146,7 +202,7 @@ func (x JobState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use JobState.Descriptor instead.
 func (JobState) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{1}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{2}
 }
 
 // How an attempt ended.
@@ -208,11 +264,11 @@ func (x Cause) String() string {
 }
 
 func (Cause) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_sluice_proto_enumTypes[2].Descriptor()
+	return file_sluice_v1_sluice_proto_enumTypes[3].Descriptor()
 }
 
 func (Cause) Type() protoreflect.EnumType {
-	return &file_sluice_v1_sluice_proto_enumTypes[2]
+	return &file_sluice_v1_sluice_proto_enumTypes[3]
 }
 
 func (x Cause) Number() protoreflect.EnumNumber {
@@ -221,7 +277,7 @@ func (x Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Cause.Descriptor instead.
 func (Cause) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{2}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{3}
 }
 
 type SubmitRequest struct {
@@ -257,6 +313,7 @@ type SubmitRequest struct {
 	RequestId string `protobuf:"bytes,14,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// The jobs' soft limit on the stack, in bytes; the engine's if zero.
 	StackLimit    uint64 `protobuf:"varint,15,opt,name=stack_limit,json=stackLimit,proto3" json:"stack_limit,omitempty"`
+	Pack          Pack   `protobuf:"varint,16,opt,name=pack,proto3,enum=sluice.v1.Pack" json:"pack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -394,6 +451,13 @@ func (x *SubmitRequest) GetStackLimit() uint64 {
 		return x.StackLimit
 	}
 	return 0
+}
+
+func (x *SubmitRequest) GetPack() Pack {
+	if x != nil {
+		return x.Pack
+	}
+	return Pack_PACK_UNSPECIFIED
 }
 
 type File struct {
@@ -618,8 +682,10 @@ type Script struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Site  string                 `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
 	// The ids of the jobs that it runs: several for an array.
-	Jobs          []string `protobuf:"bytes,2,rep,name=jobs,proto3" json:"jobs,omitempty"`
-	Text          []byte   `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	Jobs []string `protobuf:"bytes,2,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	Text []byte   `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	// The jobs would run inside a pilot. The text is what runs if that cannot be done.
+	Packed        bool `protobuf:"varint,4,opt,name=packed,proto3" json:"packed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -675,6 +741,13 @@ func (x *Script) GetText() []byte {
 	return nil
 }
 
+func (x *Script) GetPacked() bool {
+	if x != nil {
+		return x.Packed
+	}
+	return false
+}
+
 type Run struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Id        string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -694,9 +767,15 @@ type Run struct {
 	// Cancelled, with jobs still to be stopped.
 	Cancelling bool `protobuf:"varint,13,opt,name=cancelling,proto3" json:"cancelling,omitempty"`
 	// What holds the whole run up, such as a silent batch system; usually empty.
-	Trouble       string `protobuf:"bytes,14,opt,name=trouble,proto3" json:"trouble,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Trouble string `protobuf:"bytes,14,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	// Why jobs that would have been packed run direct instead; usually empty.
+	Notice string `protobuf:"bytes,15,opt,name=notice,proto3" json:"notice,omitempty"`
+	// The time that its jobs have run, times their cores.
+	UsedCoreSeconds float64 `protobuf:"fixed64,16,opt,name=used_core_seconds,json=usedCoreSeconds,proto3" json:"used_core_seconds,omitempty"`
+	// That, and the time for which pilots' cores stood idle on its account.
+	AllocatedCoreSeconds float64 `protobuf:"fixed64,17,opt,name=allocated_core_seconds,json=allocatedCoreSeconds,proto3" json:"allocated_core_seconds,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Run) Reset() {
@@ -825,6 +904,27 @@ func (x *Run) GetTrouble() string {
 		return x.Trouble
 	}
 	return ""
+}
+
+func (x *Run) GetNotice() string {
+	if x != nil {
+		return x.Notice
+	}
+	return ""
+}
+
+func (x *Run) GetUsedCoreSeconds() float64 {
+	if x != nil {
+		return x.UsedCoreSeconds
+	}
+	return 0
+}
+
+func (x *Run) GetAllocatedCoreSeconds() float64 {
+	if x != nil {
+		return x.AllocatedCoreSeconds
+	}
+	return 0
 }
 
 type Counts struct {
@@ -1107,9 +1207,14 @@ type Attempt struct {
 	// The end in words.
 	Outcome string `protobuf:"bytes,10,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// Where its output is, if it printed any.
-	LogPath       string `protobuf:"bytes,11,opt,name=log_path,json=logPath,proto3" json:"log_path,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	LogPath string `protobuf:"bytes,11,opt,name=log_path,json=logPath,proto3" json:"log_path,omitempty"`
+	// It ran inside a pilot, whose id batch_id is.
+	Packed bool `protobuf:"varint,12,opt,name=packed,proto3" json:"packed,omitempty"`
+	// Measured under a worker; otherwise zero and absent.
+	PeakMemoryBytes int64                `protobuf:"varint,13,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
+	CpuTime         *durationpb.Duration `protobuf:"bytes,14,opt,name=cpu_time,json=cpuTime,proto3" json:"cpu_time,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
@@ -1217,6 +1322,27 @@ func (x *Attempt) GetLogPath() string {
 		return x.LogPath
 	}
 	return ""
+}
+
+func (x *Attempt) GetPacked() bool {
+	if x != nil {
+		return x.Packed
+	}
+	return false
+}
+
+func (x *Attempt) GetPeakMemoryBytes() int64 {
+	if x != nil {
+		return x.PeakMemoryBytes
+	}
+	return 0
+}
+
+func (x *Attempt) GetCpuTime() *durationpb.Duration {
+	if x != nil {
+		return x.CpuTime
+	}
+	return nil
 }
 
 type Resources struct {
@@ -2438,7 +2564,7 @@ var File_sluice_v1_sluice_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/sluice.proto\x12\tsluice.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\x04\n" +
+	"\x16sluice/v1/sluice.proto\x12\tsluice.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\x04\n" +
 	"\rSubmitRequest\x12+\n" +
 	"\bdocument\x18\x01 \x01(\v2\x0f.sluice.v1.FileR\bdocument\x12%\n" +
 	"\x05files\x18\x02 \x03(\v2\x0f.sluice.v1.FileR\x05files\x12%\n" +
@@ -2457,7 +2583,8 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x0e \x01(\tR\trequestId\x12\x1f\n" +
 	"\vstack_limit\x18\x0f \x01(\x04R\n" +
-	"stackLimit\x1a9\n" +
+	"stackLimit\x12#\n" +
+	"\x04pack\x18\x10 \x01(\x0e2\x0f.sluice.v1.PackR\x04pack\x1a9\n" +
 	"\vParamsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
@@ -2476,11 +2603,12 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x14\n" +
 	"\x05cause\x18\x03 \x01(\tR\x05cause\x12\x10\n" +
-	"\x03fix\x18\x04 \x01(\tR\x03fix\"D\n" +
+	"\x03fix\x18\x04 \x01(\tR\x03fix\"\\\n" +
 	"\x06Script\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\tR\x04jobs\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\fR\x04text\"\xdd\x03\n" +
+	"\x04text\x18\x03 \x01(\fR\x04text\x12\x16\n" +
+	"\x06packed\x18\x04 \x01(\bR\x06packed\"\xd7\x04\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12)\n" +
@@ -2498,7 +2626,10 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\n" +
 	"cancelling\x18\r \x01(\bR\n" +
 	"cancelling\x12\x18\n" +
-	"\atrouble\x18\x0e \x01(\tR\atrouble\"\xd8\x01\n" +
+	"\atrouble\x18\x0e \x01(\tR\atrouble\x12\x16\n" +
+	"\x06notice\x18\x0f \x01(\tR\x06notice\x12*\n" +
+	"\x11used_core_seconds\x18\x10 \x01(\x01R\x0fusedCoreSeconds\x124\n" +
+	"\x16allocated_core_seconds\x18\x11 \x01(\x01R\x14allocatedCoreSeconds\"\xd8\x01\n" +
 	"\x06Counts\x12\x18\n" +
 	"\awaiting\x18\x01 \x01(\x05R\awaiting\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\x05R\x05ready\x12\x16\n" +
@@ -2520,7 +2651,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x0fdirect_priority\x18\x03 \x01(\x05R\x0edirectPriority\x12+\n" +
 	"\x11indirect_priority\x18\x04 \x01(\x05R\x10indirectPriority\x129\n" +
 	"\vpath_to_end\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\tpathToEnd\x12,\n" +
-	"\ahistory\x18\x06 \x03(\v2\x12.sluice.v1.AttemptR\ahistory\"\xbc\x03\n" +
+	"\ahistory\x18\x06 \x03(\v2\x12.sluice.v1.AttemptR\ahistory\"\xb6\x04\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.sluice.v1.ResourcesR\tresources\x12\x19\n" +
@@ -2534,7 +2665,10 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\texit_code\x18\t \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x18\n" +
 	"\aoutcome\x18\n" +
 	" \x01(\tR\aoutcome\x12\x19\n" +
-	"\blog_path\x18\v \x01(\tR\alogPathB\f\n" +
+	"\blog_path\x18\v \x01(\tR\alogPath\x12\x16\n" +
+	"\x06packed\x18\f \x01(\bR\x06packed\x12*\n" +
+	"\x11peak_memory_bytes\x18\r \x01(\x03R\x0fpeakMemoryBytes\x124\n" +
+	"\bcpu_time\x18\x0e \x01(\v2\x19.google.protobuf.DurationR\acpuTimeB\f\n" +
 	"\n" +
 	"_exit_code\"\xa5\x01\n" +
 	"\tResources\x12\x14\n" +
@@ -2615,7 +2749,13 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\vStopRequest\"=\n" +
 	"\fStopResponse\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x1b\n" +
-	"\tlive_runs\x18\x02 \x01(\x05R\bliveRuns*\x84\x01\n" +
+	"\tlive_runs\x18\x02 \x01(\x05R\bliveRuns*L\n" +
+	"\x04Pack\x12\x14\n" +
+	"\x10PACK_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tPACK_AUTO\x10\x01\x12\x0f\n" +
+	"\vPACK_ALWAYS\x10\x02\x12\x0e\n" +
+	"\n" +
+	"PACK_NEVER\x10\x03*\x84\x01\n" +
 	"\bRunState\x12\x19\n" +
 	"\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11RUN_STATE_RUNNING\x10\x01\x12\x17\n" +
@@ -2672,110 +2812,113 @@ func file_sluice_v1_sluice_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_sluice_proto_rawDescData
 }
 
-var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_sluice_v1_sluice_proto_goTypes = []any{
-	(RunState)(0),                 // 0: sluice.v1.RunState
-	(JobState)(0),                 // 1: sluice.v1.JobState
-	(Cause)(0),                    // 2: sluice.v1.Cause
-	(*SubmitRequest)(nil),         // 3: sluice.v1.SubmitRequest
-	(*File)(nil),                  // 4: sluice.v1.File
-	(*Glob)(nil),                  // 5: sluice.v1.Glob
-	(*Problems)(nil),              // 6: sluice.v1.Problems
-	(*Problem)(nil),               // 7: sluice.v1.Problem
-	(*Script)(nil),                // 8: sluice.v1.Script
-	(*Run)(nil),                   // 9: sluice.v1.Run
-	(*Counts)(nil),                // 10: sluice.v1.Counts
-	(*Job)(nil),                   // 11: sluice.v1.Job
-	(*JobDetail)(nil),             // 12: sluice.v1.JobDetail
-	(*Attempt)(nil),               // 13: sluice.v1.Attempt
-	(*Resources)(nil),             // 14: sluice.v1.Resources
-	(*GetRunRequest)(nil),         // 15: sluice.v1.GetRunRequest
-	(*ListRunsRequest)(nil),       // 16: sluice.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 17: sluice.v1.ListRunsResponse
-	(*GetJobRequest)(nil),         // 18: sluice.v1.GetJobRequest
-	(*ListJobsRequest)(nil),       // 19: sluice.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 20: sluice.v1.ListJobsResponse
-	(*WatchRequest)(nil),          // 21: sluice.v1.WatchRequest
-	(*Update)(nil),                // 22: sluice.v1.Update
-	(*LogsRequest)(nil),           // 23: sluice.v1.LogsRequest
-	(*LogPosition)(nil),           // 24: sluice.v1.LogPosition
-	(*LogChunk)(nil),              // 25: sluice.v1.LogChunk
-	(*WhyRequest)(nil),            // 26: sluice.v1.WhyRequest
-	(*WhyResponse)(nil),           // 27: sluice.v1.WhyResponse
-	(*Reason)(nil),                // 28: sluice.v1.Reason
-	(*CancelRequest)(nil),         // 29: sluice.v1.CancelRequest
-	(*CancelResponse)(nil),        // 30: sluice.v1.CancelResponse
-	(*GetEngineRequest)(nil),      // 31: sluice.v1.GetEngineRequest
-	(*Engine)(nil),                // 32: sluice.v1.Engine
-	(*StopRequest)(nil),           // 33: sluice.v1.StopRequest
-	(*StopResponse)(nil),          // 34: sluice.v1.StopResponse
-	nil,                           // 35: sluice.v1.SubmitRequest.ParamsEntry
-	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 37: google.protobuf.Duration
+	(Pack)(0),                     // 0: sluice.v1.Pack
+	(RunState)(0),                 // 1: sluice.v1.RunState
+	(JobState)(0),                 // 2: sluice.v1.JobState
+	(Cause)(0),                    // 3: sluice.v1.Cause
+	(*SubmitRequest)(nil),         // 4: sluice.v1.SubmitRequest
+	(*File)(nil),                  // 5: sluice.v1.File
+	(*Glob)(nil),                  // 6: sluice.v1.Glob
+	(*Problems)(nil),              // 7: sluice.v1.Problems
+	(*Problem)(nil),               // 8: sluice.v1.Problem
+	(*Script)(nil),                // 9: sluice.v1.Script
+	(*Run)(nil),                   // 10: sluice.v1.Run
+	(*Counts)(nil),                // 11: sluice.v1.Counts
+	(*Job)(nil),                   // 12: sluice.v1.Job
+	(*JobDetail)(nil),             // 13: sluice.v1.JobDetail
+	(*Attempt)(nil),               // 14: sluice.v1.Attempt
+	(*Resources)(nil),             // 15: sluice.v1.Resources
+	(*GetRunRequest)(nil),         // 16: sluice.v1.GetRunRequest
+	(*ListRunsRequest)(nil),       // 17: sluice.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 18: sluice.v1.ListRunsResponse
+	(*GetJobRequest)(nil),         // 19: sluice.v1.GetJobRequest
+	(*ListJobsRequest)(nil),       // 20: sluice.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),      // 21: sluice.v1.ListJobsResponse
+	(*WatchRequest)(nil),          // 22: sluice.v1.WatchRequest
+	(*Update)(nil),                // 23: sluice.v1.Update
+	(*LogsRequest)(nil),           // 24: sluice.v1.LogsRequest
+	(*LogPosition)(nil),           // 25: sluice.v1.LogPosition
+	(*LogChunk)(nil),              // 26: sluice.v1.LogChunk
+	(*WhyRequest)(nil),            // 27: sluice.v1.WhyRequest
+	(*WhyResponse)(nil),           // 28: sluice.v1.WhyResponse
+	(*Reason)(nil),                // 29: sluice.v1.Reason
+	(*CancelRequest)(nil),         // 30: sluice.v1.CancelRequest
+	(*CancelResponse)(nil),        // 31: sluice.v1.CancelResponse
+	(*GetEngineRequest)(nil),      // 32: sluice.v1.GetEngineRequest
+	(*Engine)(nil),                // 33: sluice.v1.Engine
+	(*StopRequest)(nil),           // 34: sluice.v1.StopRequest
+	(*StopResponse)(nil),          // 35: sluice.v1.StopResponse
+	nil,                           // 36: sluice.v1.SubmitRequest.ParamsEntry
+	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
 }
 var file_sluice_v1_sluice_proto_depIdxs = []int32{
-	4,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
-	4,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
-	5,  // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
-	35, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
-	7,  // 4: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
-	0,  // 5: sluice.v1.Run.state:type_name -> sluice.v1.RunState
-	10, // 6: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
-	36, // 7: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
-	36, // 8: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	37, // 9: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
-	1,  // 10: sluice.v1.Job.state:type_name -> sluice.v1.JobState
-	13, // 11: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
-	11, // 12: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
-	37, // 13: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
-	13, // 14: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
-	14, // 15: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
-	36, // 16: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
-	36, // 17: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	36, // 18: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	2,  // 19: sluice.v1.Attempt.cause:type_name -> sluice.v1.Cause
-	37, // 20: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
-	9,  // 21: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
-	1,  // 22: sluice.v1.ListJobsRequest.states:type_name -> sluice.v1.JobState
-	11, // 23: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
-	9,  // 24: sluice.v1.Update.run:type_name -> sluice.v1.Run
-	11, // 25: sluice.v1.Update.jobs:type_name -> sluice.v1.Job
-	24, // 26: sluice.v1.LogsRequest.from:type_name -> sluice.v1.LogPosition
-	24, // 27: sluice.v1.LogChunk.position:type_name -> sluice.v1.LogPosition
-	9,  // 28: sluice.v1.WhyResponse.run:type_name -> sluice.v1.Run
-	28, // 29: sluice.v1.WhyResponse.reasons:type_name -> sluice.v1.Reason
-	1,  // 30: sluice.v1.Reason.state:type_name -> sluice.v1.JobState
-	9,  // 31: sluice.v1.CancelResponse.run:type_name -> sluice.v1.Run
-	3,  // 32: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
-	3,  // 33: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
-	15, // 34: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
-	16, // 35: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
-	18, // 36: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
-	19, // 37: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
-	21, // 38: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
-	23, // 39: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
-	26, // 40: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
-	29, // 41: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
-	31, // 42: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
-	33, // 43: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
-	9,  // 44: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
-	8,  // 45: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
-	9,  // 46: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
-	17, // 47: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
-	12, // 48: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
-	20, // 49: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
-	22, // 50: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
-	25, // 51: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
-	27, // 52: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
-	30, // 53: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.CancelResponse
-	32, // 54: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
-	34, // 55: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
-	44, // [44:56] is the sub-list for method output_type
-	32, // [32:44] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	5,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
+	5,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
+	6,  // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
+	36, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
+	0,  // 4: sluice.v1.SubmitRequest.pack:type_name -> sluice.v1.Pack
+	8,  // 5: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
+	1,  // 6: sluice.v1.Run.state:type_name -> sluice.v1.RunState
+	11, // 7: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
+	37, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
+	37, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	38, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
+	2,  // 11: sluice.v1.Job.state:type_name -> sluice.v1.JobState
+	14, // 12: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
+	12, // 13: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
+	38, // 14: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
+	14, // 15: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
+	15, // 16: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
+	37, // 17: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
+	37, // 18: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	37, // 19: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	3,  // 20: sluice.v1.Attempt.cause:type_name -> sluice.v1.Cause
+	38, // 21: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
+	38, // 22: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
+	10, // 23: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
+	2,  // 24: sluice.v1.ListJobsRequest.states:type_name -> sluice.v1.JobState
+	12, // 25: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
+	10, // 26: sluice.v1.Update.run:type_name -> sluice.v1.Run
+	12, // 27: sluice.v1.Update.jobs:type_name -> sluice.v1.Job
+	25, // 28: sluice.v1.LogsRequest.from:type_name -> sluice.v1.LogPosition
+	25, // 29: sluice.v1.LogChunk.position:type_name -> sluice.v1.LogPosition
+	10, // 30: sluice.v1.WhyResponse.run:type_name -> sluice.v1.Run
+	29, // 31: sluice.v1.WhyResponse.reasons:type_name -> sluice.v1.Reason
+	2,  // 32: sluice.v1.Reason.state:type_name -> sluice.v1.JobState
+	10, // 33: sluice.v1.CancelResponse.run:type_name -> sluice.v1.Run
+	4,  // 34: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
+	4,  // 35: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
+	16, // 36: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
+	17, // 37: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
+	19, // 38: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
+	20, // 39: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
+	22, // 40: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
+	24, // 41: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
+	27, // 42: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
+	30, // 43: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
+	32, // 44: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
+	34, // 45: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
+	10, // 46: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
+	9,  // 47: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
+	10, // 48: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
+	18, // 49: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
+	13, // 50: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
+	21, // 51: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
+	23, // 52: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
+	26, // 53: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
+	28, // 54: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
+	31, // 55: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.CancelResponse
+	33, // 56: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
+	35, // 57: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
+	46, // [46:58] is the sub-list for method output_type
+	34, // [34:46] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_sluice_proto_init() }
@@ -2790,7 +2933,7 @@ func file_sluice_v1_sluice_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_sluice_proto_rawDesc), len(file_sluice_v1_sluice_proto_rawDesc)),
-			NumEnums:      3,
+			NumEnums:      4,
 			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,

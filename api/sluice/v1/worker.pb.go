@@ -95,7 +95,13 @@ type Reports struct {
 	Version int32     `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Reports []*Report `protobuf:"bytes,2,rep,name=reports,proto3" json:"reports,omitempty"`
 	// Tasks that did not fit soon enough, or were killed first. They never started.
-	Returned      []*AttemptKey `protobuf:"bytes,3,rep,name=returned,proto3" json:"returned,omitempty"`
+	Returned []*AttemptKey `protobuf:"bytes,3,rep,name=returned,proto3" json:"returned,omitempty"`
+	// The worker starts nothing more, and ends the stream once its jobs are over.
+	Leaving bool `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// In a pilot's first message. Its certificate names the pilot.
+	Element       int32 `protobuf:"varint,5,opt,name=element,proto3" json:"element,omitempty"`
+	Node          int32 `protobuf:"varint,6,opt,name=node,proto3" json:"node,omitempty"`
+	TimeLeftNanos int64 `protobuf:"varint,7,opt,name=time_left_nanos,json=timeLeftNanos,proto3" json:"time_left_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -151,6 +157,34 @@ func (x *Reports) GetReturned() []*AttemptKey {
 	return nil
 }
 
+func (x *Reports) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
+	}
+	return false
+}
+
+func (x *Reports) GetElement() int32 {
+	if x != nil {
+		return x.Element
+	}
+	return 0
+}
+
+func (x *Reports) GetNode() int32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *Reports) GetTimeLeftNanos() int64 {
+	if x != nil {
+		return x.TimeLeftNanos
+	}
+	return 0
+}
+
 // A Report says that an attempt has started or, with a cause, ended.
 type Report struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
@@ -161,10 +195,12 @@ type Report struct {
 	// A number of sluice.v1.Cause.
 	Cause int32 `protobuf:"varint,5,opt,name=cause,proto3" json:"cause,omitempty"`
 	// The exit code or signal.
-	Code          int32  `protobuf:"varint,6,opt,name=code,proto3" json:"code,omitempty"`
-	Detail        string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Code            int32  `protobuf:"varint,6,opt,name=code,proto3" json:"code,omitempty"`
+	Detail          string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
+	PeakMemoryBytes int64  `protobuf:"varint,8,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
+	CpuNanos        int64  `protobuf:"varint,9,opt,name=cpu_nanos,json=cpuNanos,proto3" json:"cpu_nanos,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
@@ -246,6 +282,20 @@ func (x *Report) GetDetail() string {
 	return ""
 }
 
+func (x *Report) GetPeakMemoryBytes() int64 {
+	if x != nil {
+		return x.PeakMemoryBytes
+	}
+	return 0
+}
+
+func (x *Report) GetCpuNanos() int64 {
+	if x != nil {
+		return x.CpuNanos
+	}
+	return 0
+}
+
 type Orders struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Sent once per stream, before a run's first task.
@@ -255,7 +305,9 @@ type Orders struct {
 	// Ends that the engine has saved, which the worker may forget.
 	Confirmed []*AttemptKey `protobuf:"bytes,4,rep,name=confirmed,proto3" json:"confirmed,omitempty"`
 	// Runs whose context is no longer needed.
-	FinishedRuns  []string `protobuf:"bytes,5,rep,name=finished_runs,json=finishedRuns,proto3" json:"finished_runs,omitempty"`
+	FinishedRuns []string `protobuf:"bytes,5,rep,name=finished_runs,json=finishedRuns,proto3" json:"finished_runs,omitempty"`
+	// There is no more work for this worker.
+	Leave         bool `protobuf:"varint,6,opt,name=leave,proto3" json:"leave,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -323,6 +375,13 @@ func (x *Orders) GetFinishedRuns() []string {
 		return x.FinishedRuns
 	}
 	return nil
+}
+
+func (x *Orders) GetLeave() bool {
+	if x != nil {
+		return x.Leave
+	}
+	return false
 }
 
 type RunContext struct {
@@ -645,11 +704,15 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x14\n" +
 	"\x05cycle\x18\x02 \x01(\x05R\x05cycle\x12\x10\n" +
 	"\x03job\x18\x03 \x01(\x05R\x03job\x12\x16\n" +
-	"\x06number\x18\x04 \x01(\x05R\x06number\"\x83\x01\n" +
+	"\x06number\x18\x04 \x01(\x05R\x06number\"\xf3\x01\n" +
 	"\aReports\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12+\n" +
 	"\areports\x18\x02 \x03(\v2\x11.sluice.v1.ReportR\areports\x121\n" +
-	"\breturned\x18\x03 \x03(\v2\x15.sluice.v1.AttemptKeyR\breturned\"\xdf\x01\n" +
+	"\breturned\x18\x03 \x03(\v2\x15.sluice.v1.AttemptKeyR\breturned\x12\x18\n" +
+	"\aleaving\x18\x04 \x01(\bR\aleaving\x12\x18\n" +
+	"\aelement\x18\x05 \x01(\x05R\aelement\x12\x12\n" +
+	"\x04node\x18\x06 \x01(\x05R\x04node\x12&\n" +
+	"\x0ftime_left_nanos\x18\a \x01(\x03R\rtimeLeftNanos\"\xa8\x02\n" +
 	"\x06Report\x12'\n" +
 	"\x03key\x18\x01 \x01(\v2\x15.sluice.v1.AttemptKeyR\x03key\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12,\n" +
@@ -657,13 +720,16 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x10ended_unix_nanos\x18\x04 \x01(\x03R\x0eendedUnixNanos\x12\x14\n" +
 	"\x05cause\x18\x05 \x01(\x05R\x05cause\x12\x12\n" +
 	"\x04code\x18\x06 \x01(\x05R\x04code\x12\x16\n" +
-	"\x06detail\x18\a \x01(\tR\x06detail\"\xe7\x01\n" +
+	"\x06detail\x18\a \x01(\tR\x06detail\x12*\n" +
+	"\x11peak_memory_bytes\x18\b \x01(\x03R\x0fpeakMemoryBytes\x12\x1b\n" +
+	"\tcpu_nanos\x18\t \x01(\x03R\bcpuNanos\"\xfd\x01\n" +
 	"\x06Orders\x121\n" +
 	"\bcontexts\x18\x01 \x03(\v2\x15.sluice.v1.RunContextR\bcontexts\x12%\n" +
 	"\x05start\x18\x02 \x03(\v2\x0f.sluice.v1.TaskR\x05start\x12)\n" +
 	"\x04kill\x18\x03 \x03(\v2\x15.sluice.v1.AttemptKeyR\x04kill\x123\n" +
 	"\tconfirmed\x18\x04 \x03(\v2\x15.sluice.v1.AttemptKeyR\tconfirmed\x12#\n" +
-	"\rfinished_runs\x18\x05 \x03(\tR\ffinishedRuns\"w\n" +
+	"\rfinished_runs\x18\x05 \x03(\tR\ffinishedRuns\x12\x14\n" +
+	"\x05leave\x18\x06 \x01(\bR\x05leave\"w\n" +
 	"\n" +
 	"RunContext\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12 \n" +

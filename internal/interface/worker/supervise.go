@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"strings"
 	"syscall"
 	"time"
 
@@ -84,4 +85,18 @@ func uptime() time.Duration {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // Linux always has this clock
 	return time.Duration(now.Nano())
+}
+
+// finish records an attempt's end. The caller holds mu.
+func (w *worker) finish(started *pb.Report, outcome workflow.Outcome) {
+	report := &pb.Report{
+		Key: started.Key, Host: started.Host, StartedUnixNanos: started.StartedUnixNanos, EndedUnixNanos: time.Now().UnixNano(),
+		Cause: int32(outcome.Cause), Code: outcome.Code, Detail: strings.ToValidUTF8(outcome.Detail, "?"),
+	}
+	// If neither works, Run tries again before it leaves.
+	_ = w.journal.put(&pb.JournalEntry{Report: report})
+	if w.stream == nil {
+		_ = w.journal.sync()
+	}
+	w.news.Reports = append(w.news.Reports, report)
 }

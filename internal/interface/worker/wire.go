@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"time"
+
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/workflow"
 )
@@ -23,6 +25,7 @@ func reportFromWire(r *pb.Report) workflow.Report {
 		StartedAt: workflow.Instant(r.GetStartedUnixNanos()),
 		EndedAt:   workflow.Instant(r.GetEndedUnixNanos()),
 		Outcome:   workflow.Outcome{Cause: workflow.Cause(r.GetCause()), Code: r.GetCode(), Detail: r.GetDetail()},
+		Usage:     workflow.Usage{PeakMemory: workflow.Size(r.GetPeakMemoryBytes()), CPU: time.Duration(r.GetCpuNanos())},
 	}
 }
 

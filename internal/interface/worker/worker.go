@@ -34,9 +34,11 @@ const (
 func addressFile(dir string) string { return filepath.Join(dir, "worker.address") }
 
 type worker struct {
-	host    string
-	devNull *os.File
-	wake    chan struct{} // tells the patrol that a job has started
+	// pilotFolder is the shared folder of the pilot that this worker is in, or "".
+	pilotFolder string
+	host        string
+	devNull     *os.File
+	wake        chan struct{} // tells the patrol that a job has started
 
 	// spawning is read-locked while a child exists whose pid is not yet known.
 	spawning sync.RWMutex
@@ -50,6 +52,7 @@ type worker struct {
 	line     []waitingTask
 	expiry   *time.Timer // for the first in line
 	news     *pb.Reports // not yet sent
+	leaving  bool
 }
 
 // Run is a worker's life, with its journal in dir. It returns when it has neither
@@ -182,18 +185,4 @@ func (w *worker) obey(orders *pb.Orders) error {
 	}
 	w.advance()
 	return nil
-}
-
-// finish records an attempt's end. The caller holds mu.
-func (w *worker) finish(started *pb.Report, outcome workflow.Outcome) {
-	report := &pb.Report{
-		Key: started.Key, Host: started.Host, StartedUnixNanos: started.StartedUnixNanos, EndedUnixNanos: time.Now().UnixNano(),
-		Cause: int32(outcome.Cause), Code: outcome.Code, Detail: strings.ToValidUTF8(outcome.Detail, "?"),
-	}
-	// If neither works, Run tries again before it leaves.
-	_ = w.journal.put(&pb.JournalEntry{Report: report})
-	if w.stream == nil {
-		_ = w.journal.sync()
-	}
-	w.news.Reports = append(w.news.Reports, report)
 }
