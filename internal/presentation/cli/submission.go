@@ -14,7 +14,6 @@ import (
 
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/presentation/reader"
-	"sluice/internal/workflow"
 )
 
 // A submission is the flags that run and submit share.
@@ -29,6 +28,8 @@ type submission struct {
 	dryRun         bool
 }
 
+var packings = map[string]pb.Pack{"auto": pb.Pack_PACK_AUTO, "always": pb.Pack_PACK_ALWAYS, "never": pb.Pack_PACK_NEVER}
+
 func addSubmissionFlags(command *cobra.Command) *submission {
 	flags := command.Flags()
 	flags.SortFlags = false
@@ -39,7 +40,7 @@ func addSubmissionFlags(command *cobra.Command) *submission {
 	flags.Int32Var(&s.priority, "priority", 0, "give the run priority `N`; higher goes first")
 	flags.Var(&s.maxJobs, "max-jobs", "have at most N jobs queued or running at once")
 	flags.Var(&s.cores, "cores", "give the local site N cores, which may exceed the machine")
-	s.pack = addChoiceFlag(command, "pack", "pack jobs into pilot allocations; this version has none", "auto", "always", "never")
+	s.pack = addChoiceFlag(command, "pack", "which jobs share pilot allocations: short ones, all that can, or none", "auto", "always", "never")
 	flags.Float64Var(&s.replay, "replay", 0, "have each job sleep for its estimate times `SCALE`, in place of its command")
 	flags.BoolVar(&s.dryRun, "dry-run", false, "print the scripts and run nothing")
 	for _, name := range []string{"name", "priority", "max-jobs", "cores", "replay"} {
@@ -55,10 +56,6 @@ func addSiteFlag(command *cobra.Command, site *string, usage string) {
 
 // request reads and checks a workflow, so that bad input never starts an engine.
 func (s *submission) request(file string) (*pb.SubmitRequest, error) {
-	if s.pack.word == "always" && s.site != string(workflow.Local) {
-		return nil, badInput("--pack always needs pilot allocations, and this version has no pilots",
-			"leave it out to send each job to the batch system, or add --site local")
-	}
 	if s.replay < 0 || math.IsNaN(s.replay) || math.IsInf(s.replay, 0) {
 		return nil, badInput(fmt.Sprintf("--replay %v is no scale", s.replay), "use a number from 0 up, such as 0.01")
 	}
@@ -74,6 +71,7 @@ func (s *submission) request(file string) (*pb.SubmitRequest, error) {
 		return nil, err
 	}
 	request.Name, request.MaxJobs, request.Cores = s.name, int32(s.maxJobs), int32(s.cores)
+	request.Pack = packings[s.pack.word]
 	if s.flags.Changed("priority") {
 		request.Priority = &s.priority
 	}

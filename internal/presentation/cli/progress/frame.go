@@ -53,6 +53,9 @@ func (f frame) lines(columns, rows int) []text.Line {
 	if f.run.Trouble != "" {
 		lines = append(lines, text.Yellow.Of("Held up: "+f.run.Trouble))
 	}
+	if f.run.Notice != "" {
+		lines = append(lines, text.Yellow.Of("Notice: "+f.run.Notice))
+	}
 	if f.run.Cancelling {
 		lines = append(lines, text.Yellow.Of("Cancelled; waiting for its jobs to stop."))
 	}

@@ -19,6 +19,7 @@ func busyFrame() frame {
 		now: now, updatedAt: now.Add(-10 * time.Second),
 		run: &pb.Run{
 			Jobs: 2000, SubmittedAt: ago(125 * time.Second), TimeLeft: durationpb.New(100 * time.Second), Trouble: "squeue is silent",
+			Notice: "jobs run direct",
 			Counts: &pb.Counts{Succeeded: 1000, Failed: 1, Running: 2, Waiting: 997},
 		},
 		jobs: map[pb.JobState][]*pb.Job{
@@ -41,6 +42,7 @@ func TestFrame_ShowsTheRun(t *testing.T) {
   ############-------------   50%  2m05s, about 1m30s left
   1,000 succeeded, 1 failed, 2 running, 997 waiting
   Held up: squeue is silent
+  Notice: jobs run direct
 
   running  align-a     7s
   running  align-日本  1m00s, attempt 2

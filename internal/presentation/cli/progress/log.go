@@ -30,6 +30,7 @@ type log struct {
 	behind  bool            // only a listing can tell what has been missed
 	counts  string          // as last printed
 	trouble string
+	notice  string
 }
 
 // A piece of news is what became of a job at one attempt.
@@ -55,6 +56,10 @@ func (l *log) update(ctx context.Context, engine *client.Client, u *pb.Update) {
 			l.print(time.Now(), text.Plain.Of("no longer held up"))
 		}
 	}
+	if notice := l.run.Notice; notice != "" && notice != l.notice {
+		l.print(time.Now(), text.Plain.Of("notice: "+notice))
+	}
+	l.notice = l.run.Notice
 	switch {
 	case !l.everyJob:
 		l.behind = int(l.run.GetCounts().GetFailed()) > len(l.ended)

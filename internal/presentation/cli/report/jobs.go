@@ -36,6 +36,7 @@ func Job(out *text.Printer, why *pb.WhyResponse, detail *pb.JobDetail, now time.
 	facts := text.NewTable(out)
 	facts.Fact("state", JobState(detail.Job.State))
 	facts.Fact("trouble", text.Yellow.Of(why.Run.Trouble))
+	facts.Fact("notice", text.Yellow.Of(why.Run.Notice))
 	facts.Fact("priority", text.Plain.Of(fmt.Sprintf("%d direct, %d indirect", detail.DirectPriority, detail.IndirectPriority)))
 	if path := detail.PathToEnd.AsDuration(); path > 0 {
 		facts.Fact("path to end", text.Plain.Of(text.Seconds(path.Seconds())))
@@ -51,10 +52,10 @@ func Job(out *text.Printer, why *pb.WhyResponse, detail *pb.JobDetail, now time.
 	if len(detail.History) > 0 {
 		out.Print(nil)
 	}
-	attempts := text.NewTable(out, "ATTEMPT", "ASKED FOR", "WHERE", "STARTED", "TIME", "OUTCOME")
+	attempts := text.NewTable(out, "ATTEMPT", "ASKED FOR", "WHERE", "STARTED", "TIME", "USED", "OUTCOME")
 	for _, a := range detail.History {
 		attempts.Row(text.Plain.Of(text.Number(a.Number)), text.Plain.Of(request(resourcesOf(a.Resources))), text.Plain.Of(place(a)),
-			text.Plain.Of(moment(a.StartedAt)), text.Plain.Of(RunTime(a, now)), text.Plain.Of(a.Outcome))
+			text.Plain.Of(moment(a.StartedAt)), text.Plain.Of(RunTime(a, now)), text.Plain.Of(usage(a)), text.Plain.Of(a.Outcome))
 	}
 	attempts.Flush()
 }
@@ -80,7 +81,23 @@ func place(a *pb.Attempt) string {
 	if a.GetBatchId() == "" {
 		return a.GetHost()
 	}
-	return strings.TrimSpace(a.Host + " [" + a.BatchId + "]")
+	id := a.BatchId
+	if a.Packed {
+		id = "pilot " + id
+	}
+	return strings.TrimSpace(a.Host + " [" + id + "]")
+}
+
+// usage words what a worker measured: "4.2s CPU, 1.5G peak".
+func usage(a *pb.Attempt) string {
+	var parts []string
+	if a.CpuTime != nil {
+		parts = append(parts, text.Duration(a.CpuTime.AsDuration())+" CPU")
+	}
+	if a.PeakMemoryBytes > 0 {
+		parts = append(parts, text.Bytes(a.PeakMemoryBytes)+" peak")
+	}
+	return strings.Join(parts, ", ")
 }
 
 func resourcesOf(r *pb.Resources) workflow.Resources {

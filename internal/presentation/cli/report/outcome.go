@@ -18,7 +18,7 @@ const (
 	tailColumns   = 300
 )
 
-// Outcome prints how a run ended: its first failures, then its headline.
+// Outcome prints how a run ended: its first failures, then its headline and its cost.
 func Outcome(ctx context.Context, out *text.Printer, engine *client.Client, run *pb.Run) error {
 	failures := run.GetCounts().GetFailed()
 	failed, err := engine.FirstJobs(ctx, run.Id, pb.JobState_JOB_STATE_FAILED, min(failures, failuresShown))
@@ -46,6 +46,12 @@ func Outcome(ctx context.Context, out *text.Printer, engine *client.Client, run 
 		out.Print(nil)
 	}
 	out.Print(Headline(run, time.Now()))
+	if run.Notice != "" {
+		out.Print(text.Yellow.Of("  Notice: " + run.Notice))
+	}
+	if spent := coreTime(run); spent != "" {
+		out.Print(text.Plain.Of("  " + spent))
+	}
 	if talkative != "" {
 		out.Print(Suggest("  Whole output:", "logs", run.Id, talkative))
 	}

@@ -1,12 +1,14 @@
 package report
 
 import (
+	"fmt"
 	"iter"
 	"strconv"
 	"time"
 
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/presentation/cli/text"
+	"sluice/internal/workflow"
 )
 
 // Runs prints a table of runs.
@@ -31,6 +33,7 @@ func Run(out *text.Printer, run *pb.Run, now time.Time) {
 	out.Print(Headline(run, now))
 	facts := text.NewTable(out)
 	facts.Fact("trouble", text.Yellow.Of(run.Trouble))
+	facts.Fact("notice", text.Yellow.Of(run.Notice))
 	facts.Fact("site", text.Plain.Of(run.Site))
 	facts.Fact("file", text.Plain.Of(run.File))
 	facts.Fact("directory", text.Plain.Of(run.Directory))
@@ -38,10 +41,25 @@ func Run(out *text.Printer, run *pb.Run, now time.Time) {
 	facts.Fact("submitted", text.Plain.Of(moment(run.SubmittedAt)))
 	facts.Fact("ended", text.Plain.Of(moment(run.EndedAt)))
 	facts.Fact("forecast", text.Plain.Of(TimeLeft(run, 0)))
+	facts.Fact("core time", text.Plain.Of(coreTime(run)))
 	facts.Flush()
 	if run.GetCounts().GetFailed() > 0 {
 		out.Print(nil, Suggest("Failed jobs:", "jobs", run.Id, "--state", "failed"))
 	}
+}
+
+// coreTime sets what a run's jobs used against what the batch system allocated,
+// or is empty if it has allocated nothing.
+func coreTime(run *pb.Run) string {
+	used, allocated := run.UsedCoreSeconds, run.AllocatedCoreSeconds
+	if run.Site == string(workflow.Local) || allocated <= 0 {
+		return ""
+	}
+	unit, name := time.Hour.Seconds(), "core-hours"
+	if allocated < unit/10 {
+		unit, name = 1, "core-seconds"
+	}
+	return fmt.Sprintf("%s %s allocated, %s used (%.0f%%)", text.Decimal(allocated/unit), name, text.Decimal(used/unit), 100*used/allocated)
 }
 
 // Headline says in one line how a run stands or how it ended.
@@ -70,8 +88,10 @@ func Headline(run *pb.Run, now time.Time) text.Line {
 // Reasons prints why a run's jobs wait or did not succeed.
 func Reasons(out *text.Printer, why *pb.WhyResponse, now time.Time) {
 	out.Print(Headline(why.Run, now))
-	if why.Run.Trouble != "" {
-		out.Print(text.Yellow.Of(why.Run.Trouble))
+	for _, remark := range []string{why.Run.Trouble, why.Run.Notice} {
+		if remark != "" {
+			out.Print(text.Yellow.Of(remark))
+		}
 	}
 	if len(why.Reasons) == 0 {
 		return

@@ -51,6 +51,9 @@ func Scripts(out *text.Printer, scripts iter.Seq2[*pb.Script, error]) error {
 			return err
 		}
 		out.Print(text.Bold.Of(fmt.Sprintf("# ==> %s on %s: %s", text.Count(len(script.Jobs), "job"), script.Site, someNames(script.Jobs))))
+		if script.Packed {
+			out.Print(text.Faint.Of("# Packed: runs inside a pilot allocation. This script is submitted only if that cannot be done."))
+		}
 		out.Text(string(bytes.TrimRight(script.Text, "\n")) + "\n\n")
 	}
 	return nil

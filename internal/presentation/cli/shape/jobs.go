@@ -38,6 +38,11 @@ type Attempt struct {
 	ExitCode  *int32     `json:"exit_code"`
 	Outcome   string     `json:"outcome"`
 	LogPath   string     `json:"log_path"`
+
+	Packed bool `json:"packed"`
+	// These are null unless a worker measured them.
+	PeakMemoryBytes *int64   `json:"peak_memory_bytes"`
+	CPUSeconds      *float64 `json:"cpu_seconds"`
 }
 
 // Resources is what a job asks for over all its nodes. Zero means not stated.
@@ -82,7 +87,13 @@ func ofAttempt(a *pb.Attempt) Attempt {
 		Resources: overNodes(int64(r.GetNodes()), int64(r.GetCores()), int64(r.GetGpus()), r.GetMemoryBytes(), r.GetWalltime().AsDuration()),
 		BatchID:   a.BatchId, Host: a.Host,
 		QueuedAt: timeOf(a.QueuedAt), StartedAt: timeOf(a.StartedAt), EndedAt: timeOf(a.EndedAt),
-		ExitCode: a.ExitCode, Outcome: a.Outcome, LogPath: a.LogPath,
+		ExitCode: a.ExitCode, Outcome: a.Outcome, LogPath: a.LogPath, Packed: a.Packed,
+	}
+	if a.PeakMemoryBytes > 0 {
+		attempt.PeakMemoryBytes = &a.PeakMemoryBytes
+	}
+	if a.CpuTime != nil {
+		attempt.CPUSeconds = new(a.CpuTime.AsDuration().Seconds())
 	}
 	if a.Cause != pb.Cause_CAUSE_UNSPECIFIED {
 		attempt.Cause = new(Word(a.Cause))

@@ -38,6 +38,10 @@ type Run struct {
 	TimeLeftSeconds *float64   `json:"time_left_seconds"`
 	Cancelling      bool       `json:"cancelling"`
 	Trouble         string     `json:"trouble"`
+	Notice          string     `json:"notice"`
+
+	UsedCoreHours      float64 `json:"used_core_hours"`
+	AllocatedCoreHours float64 `json:"allocated_core_hours"`
 }
 
 // Counts says how many jobs are in each state.
@@ -64,7 +68,8 @@ func OfRun(r *pb.Run) Run {
 			Succeeded: c.GetSucceeded(), Failed: c.GetFailed(), Cancelled: c.GetCancelled(), Skipped: c.GetSkipped(),
 		},
 		SubmittedAt: timeOf(r.SubmittedAt), EndedAt: timeOf(r.EndedAt),
-		Cancelling: r.Cancelling, Trouble: r.Trouble,
+		Cancelling: r.Cancelling, Trouble: r.Trouble, Notice: r.Notice,
+		UsedCoreHours: r.UsedCoreSeconds / time.Hour.Seconds(), AllocatedCoreHours: r.AllocatedCoreSeconds / time.Hour.Seconds(),
 	}
 	if r.TimeLeft != nil {
 		run.TimeLeftSeconds = new(r.TimeLeft.AsDuration().Seconds())

@@ -93,12 +93,13 @@ func After(w *workflow.Workflow, j workflow.JobIndex) []string {
 
 // Script is an item of the output of --dry-run.
 type Script struct {
-	Site string   `json:"site"`
-	Jobs []string `json:"jobs"`
-	Text string   `json:"text"`
+	Site   string   `json:"site"`
+	Jobs   []string `json:"jobs"`
+	Text   string   `json:"text"`
+	Packed bool     `json:"packed"`
 }
 
 // OfScript converts a script.
 func OfScript(s *pb.Script) Script {
-	return Script{Site: s.Site, Jobs: append([]string{}, s.Jobs...), Text: string(s.Text)}
+	return Script{Site: s.Site, Jobs: append([]string{}, s.Jobs...), Text: string(s.Text), Packed: s.Packed}
 }

@@ -26,16 +26,33 @@ func Count[N Integer](n N, noun string) string {
 	return Number(n) + " " + noun
 }
 
+// Decimal writes x with fewer decimals as it grows: 0.25, 4.2, 1,250.
+func Decimal(x float64) string {
+	switch {
+	case x < 0.995:
+		return fmt.Sprintf("%.2f", x)
+	case x < 9.95:
+		return fmt.Sprintf("%.1f", x)
+	default:
+		return Number(int64(x + 0.5))
+	}
+}
+
+// Bytes writes a measured size roughly, in powers of 1024: 340M, 1.5G.
+func Bytes(n int64) string {
+	size, units := float64(n)/1024, "KMGT"
+	for ; size >= 1000 && len(units) > 1; units = units[1:] {
+		size /= 1024
+	}
+	return Decimal(size) + units[:1]
+}
+
 // Duration writes d to the precision that a person wants: 0.25s, 4.2s, 3m07s, 2d05h.
 func Duration(d time.Duration) string {
-	switch d = max(0, d); {
-	case d < 995*time.Millisecond:
-		return fmt.Sprintf("%.2fs", d.Seconds())
-	case d < 9950*time.Millisecond:
-		return fmt.Sprintf("%.1fs", d.Seconds())
-	default:
-		return Clock(d.Round(time.Second))
+	if d < 9950*time.Millisecond {
+		return Decimal(max(0, d).Seconds()) + "s"
 	}
+	return Clock(d.Round(time.Second))
 }
 
 // Clock is like Duration without fractions, for a time that is still ticking.
