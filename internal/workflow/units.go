@@ -35,7 +35,8 @@ var (
 	bareNumber = regexp.MustCompile(`^` + number + `$`)
 	sizeForm   = regexp.MustCompile(`^` + number + `\s*(?:([kmgt])(?:i?b|i)?|b)$`)
 	clockForm  = regexp.MustCompile(`^(?:(\d+)-)?(\d+):([0-5]?\d):([0-5]?\d)$`)
-	shortClock = regexp.MustCompile(`^(\d+-)?\d+:\d+$`)
+	daysForm   = regexp.MustCompile(`^(\d+)-(\d+)(?::([0-5]?\d))?$`)
+	shortClock = regexp.MustCompile(`^\d+:\d+$`)
 	timePart   = regexp.MustCompile(`^` + number + `\s*([a-z]+)\s*`)
 
 	sizeUnits = map[string]Size{"": 1, "k": KiB, "m": MiB, "g": GiB, "t": TiB}
@@ -78,7 +79,7 @@ func (s Size) String() string {
 // Mebibytes rounds the size up to whole MiB.
 func (s Size) Mebibytes() int64 { return int64((s + MiB - 1) / MiB) }
 
-// ParseDuration reads 90s, 2h30m, 1d, 01:30:00 or 2-12:00:00, in any letter case.
+// ParseDuration reads 90s, 2h30m, 1d, 01:30:00, 2-12, 2-12:00 or 2-12:00:00, in any letter case.
 func ParseDuration(text string) (time.Duration, error) {
 	s := strings.ToLower(strings.TrimSpace(text))
 	switch {
@@ -89,6 +90,8 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	if m := clockForm.FindStringSubmatch(s); m != nil {
 		s = fmt.Sprintf("0%sd%sh%sm%ss", m[1], m[2], m[3], m[4])
+	} else if m := daysForm.FindStringSubmatch(s); m != nil {
+		s = fmt.Sprintf("%sd%sh0%sm", m[1], m[2], m[3])
 	}
 	var total time.Duration
 	for {

@@ -35,8 +35,9 @@ func TestParseDuration(t *testing.T) {
 	checkParser(t, workflow.ParseDuration, map[string]time.Duration{
 		"90s": 90 * time.Second, "2H30M": 150 * time.Minute, "1d": 24 * time.Hour, "1.5 hours": 90 * time.Minute,
 		"01:30:00": 90 * time.Minute, "2-12:00:00": 60 * time.Hour, "100:00:00": 100 * time.Hour, "250ms": time.Second / 4, "0s": 0,
+		"1-00": 24 * time.Hour, "0-2": 2 * time.Hour, "1-10:30": 34*time.Hour + 30*time.Minute,
 	}, map[string]string{
-		"90": "ambiguous", "10:00": "ambiguous", "1-10:00": "ambiguous", "": "not a duration", "-1s": "not a duration",
+		"90": "ambiguous", "10:00": "ambiguous", "1-10:60": "not a duration", "": "not a duration", "-1s": "not a duration",
 		"1h30": "not a duration", "1:60:00": "not a duration", "1y": "not a duration", "3651d": "limit",
 	})
 }

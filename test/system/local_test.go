@@ -117,18 +117,3 @@ func TestOthersCannotConnect(t *testing.T) {
 		}
 	}
 }
-
-func TestBadSettings(t *testing.T) {
-	u := localUser(t)
-	for config, want := range map[string]string{
-		"\n[sites.local]\ncors = 2":             "config.toml:3: unknown key sites.local.cors",
-		"[sites.slurm]\npoll_interval = \"30\"": "ambiguous",
-		"[sites.gpu]\nqueue = \"gpu\"":          `sites.gpu needs kind = "slurm"`,
-		"[sites.local]\nmax_jobs = \"several\"": "config.toml:2",
-	} {
-		u.Configure(config)
-		contains(t, u.Exits(2, "status"), want)
-	}
-	u.Configure("")
-	harness.Eventually(t, "an engine started", func() bool { return u.Try("status").Code == 0 })
-}

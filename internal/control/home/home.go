@@ -26,16 +26,17 @@ type Home struct {
 	configFiles []string
 }
 
-// Locate finds the calling user's engine. It creates nothing.
+// Locate finds the calling user's engine. It creates nothing, and of mistakes in
+// the settings it minds only those that leave state_dir in doubt.
 func Locate() (Home, error) {
 	h, err := defaultHome()
 	if err != nil {
 		return h, err
 	}
-	config, err := h.Config()
-	switch {
-	case err != nil:
-		return h, err
+	settings := h.readConfig()
+	switch config := settings.config; {
+	case settings.stateProblems != nil:
+		return h, settings.stateProblems
 	case config.StateDir == "" && onLocalDisk(h.Dir):
 		h.State = h.Dir
 	case config.StateDir == "":

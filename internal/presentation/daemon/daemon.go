@@ -59,8 +59,8 @@ func Run(ctx context.Context, options Options) error {
 // serve is one life of the engine, and returns what ended it.
 func serve(ctx context.Context, h home.Home, lease *home.Lease, options Options) (err error) {
 	config, err := h.Config()
-	if err != nil {
-		return err
+	if err != nil { // runs under way have their own copy of their site's settings
+		slog.Warn("new runs are refused until the settings are corrected", "error", err)
 	}
 	if err := h.Prepare(); err != nil {
 		return err

@@ -61,11 +61,28 @@ func TestDoubtfulTablesAreRefused(t *testing.T) {
 		"sample\na\nsample\n":             "t.csv:3: the row repeats the header",
 		"sample,sample\na,b\n":            "t.csv:1: *in the header twice",
 		"sample,BASH_ENV\na,b\n":          "t.csv:1: column: BASH_ENV is reserved",
-		"sample,size (GB)\na,1\n":         "t.csv:1: *not a variable's name",
+		"sample,PATH\na,b\n":              "t.csv:1: column: PATH is reserved",
+		"1,2\n3,4\n":                      "t.csv:1: *the header names no variable",
+		"sample,n\na,1\n,2\n":             "w.xml:1: id: ${sample} is empty in the row at t.csv:3",
+		"sample,n\na,1\nb,2\n\na,3\n":     `w.xml:1: duplicate id "a": the rows at t.csv:2 and t.csv:5 both make it`,
 		"smple,reads\na,b\n":              `w.xml:1: id: ${sample} is not defined; did you mean "smple"?`,
 	} {
 		t.Run(text, func(t *testing.T) { files{"w.xml": overTable, "t.csv": text}.refused(t, nil, want) })
 	}
+}
+
+func TestColumnsThatAreNoNames(t *testing.T) {
+	using := func(command string) files {
+		return files{
+			"w.xml": wrap(`<foreach csv="t.csv"><job id="${sample}"><command>` + command + `</command></job></foreach>`),
+			"t.csv": "Sample #,Sample,Sample Notes,lib-type,Conc. (ng/µl),% GC,Größe,2nd,% GC,#\n1,a,fine,pe,2,41,3,4,5,6\n",
+		}
+	}
+	checkOutline(t, using(`echo $# $2`).read(t, nil), "a[sample=a]")
+	checkOutline(t, using(`echo $lib_type $sample_notes`).read(t, nil), "a[sample=a sample_notes=fine lib_type=pe]")
+	using(`echo $lib-type`).refused(t, nil, `t.csv:1: *uses "lib-type"*write $lib_type`)
+	using(`echo $Größe`).refused(t, nil, `t.csv:1: *uses "Größe"*rename the column`)
+	using(`echo $gc`).refused(t, nil, `"gc" is in the header twice`)
 }
 
 func TestAColumnUsedInTwoSpellingsIsRefused(t *testing.T) {

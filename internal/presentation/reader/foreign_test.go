@@ -47,8 +47,11 @@ func TestDAX(t *testing.T) {
 		t.Fatal(err)
 	}
 	checkOutline(t, w, "a_1_2[A=from ${x}]", "a_1", "b_<a_1_2", "c")
-	checkCommands(t, w, `'/opt/my x' -t 'two words' '-iit'\''s in,f' '$(id)' < in > log 2>&1`, "y", "sluice run d/inner.dax",
+	checkCommands(t, w, `'/opt/my x' -t 'two words' '-iit'\''s in,f' '$(id)' < in > log 2>&1`, "y", w.CommandOf(2),
 		"echo 'sluice: c.dag is an HTCondor DAG, which Sluice cannot run' >&2; exit 1")
+	if !workflow.Match("set -- d/inner.dax\n*sluice run \"$1\"*", w.CommandOf(2)) {
+		t.Errorf("the sub-workflow's command is %s", w.CommandOf(2))
+	}
 	if first := w.TemplateOf(0); w.Name != "demo" || first.Source.Line != 6 || first.Resources.Cores != 4 || graph.Summarize(w).TotalSeconds != 15 {
 		t.Errorf("%s starts with %+v and has %+v", w.Name, first, graph.Summarize(w))
 	}

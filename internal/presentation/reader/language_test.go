@@ -25,6 +25,12 @@ func TestExpansion(t *testing.T) {
 		"an inner range uses the outer variable": {
 			`<foreach var="n" range="2..1"><foreach var="i" range="1..${n}"><job id="${n}.${i}" J</foreach></foreach>`,
 			[]string{"2.1[n=2 i=1]", "2.2[n=2 i=2]", "1.1[n=1 i=1]"}},
+		"a negative step descends from a variable": {
+			`<foreach var="n" range="1..2"><foreach var="i" range="${n}..1" step="-1"><job id="${n}.${i}" J</foreach></foreach>`,
+			[]string{"1.1[n=1 i=1]", "2.2[n=2 i=2]", "2.1[n=2 i=1]"}},
+		"commas that are meant": {
+			`<param name="p" value="a,b"/><foreach var="v" values="${p}"><foreach var="d" values="1,5"><foreach var="w" values="a,b c,d">
+			<job id="${w}" J</foreach></foreach></foreach>`, []string{"a,b[p=a,b v=a,b d=1,5 w=a,b]", "c,d[p=a,b v=a,b d=1,5 w=c,d]"}},
 		"a lone parameter is split into values": {
 			`<param name="p" value="a b"/><foreach var="v" values="${p} x${p}"><job id="${v}" J</foreach>`,
 			[]string{"a[p=a b v=a]", "b[p=a b v=b]", "xa b[p=a b v=xa b]"}},

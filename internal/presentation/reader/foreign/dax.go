@@ -2,6 +2,7 @@ package foreign
 
 import (
 	"cmp"
+	_ "embed"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,11 @@ import (
 	"sluice/internal/presentation/reader/xmldoc"
 	"sluice/internal/workflow"
 )
+
+// subworkflow runs the file $1 within the job's own cores.
+//
+//go:embed subworkflow.sh
+var subworkflow string
 
 // DAX translates the <adag> of a Pegasus DAX document, version 2.1 to 3.6.
 func DAX(file string, adag *xmldoc.Element) (*xmldoc.Element, workflow.Problems) {
@@ -66,7 +72,7 @@ func (d *dax) task(e *xmldoc.Element) task {
 				path = "./" + path
 			}
 		}
-		t.command = "sluice run " + workflow.Quote(path)
+		t.command = "set -- " + workflow.Quote(path) + "\n" + subworkflow
 	case "dag":
 		t.command = failing(fileName(e) + " is an HTCondor DAG, which Sluice cannot run")
 	default:

@@ -82,7 +82,11 @@ func (g *graph) document() (*xmldoc.Element, workflow.Problems) {
 			attrs := []xmldoc.Attr{{Name: "name", Value: v.Name}, {Name: "value", Value: language.Escape(v.Value)}}
 			job.Children = append(job.Children, &xmldoc.Element{Name: "env", Line: t.line, Attrs: attrs})
 		}
-		job.Children = append(job.Children, &xmldoc.Element{Name: "command", Line: t.line, Text: t.command})
+		command := &xmldoc.Element{Name: "command", Line: t.line, Text: t.command}
+		if strings.Contains(t.command, "<<") { // a recorded script is neither mended nor refused
+			set(command, "verbatim", "true")
+		}
+		job.Children = append(job.Children, command)
 		root.Children = append(root.Children, job)
 	}
 	return root, g.problems

@@ -3,7 +3,7 @@ package language
 import (
 	"fmt"
 	"maps"
-	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -65,17 +65,22 @@ func (a *attribute) variables(names []string) []string {
 	return names
 }
 
-// beside makes a path that a names relative to where its file's own path is.
-func (a *attribute) beside(path string) string {
-	if filepath.IsAbs(path) {
-		return path
+var almostVariable = regexp.MustCompile(`\$\(?([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\}`)
+
+// advice gives fix, unless a's trouble is likely a variable written as $name or {name}.
+func (a *attribute) advice(fix string) string {
+	for _, p := range slices.Concat(a.words...) {
+		if m := almostVariable.FindStringSubmatch(p.literal); m != nil && !steersJobs(m[1]) {
+			return fmt.Sprintf("write ${%s%s} for a variable", m[1], m[2])
+		}
 	}
-	return filepath.Join(filepath.Dir(a.at.File), path)
+	return fix
 }
 
 // A binding is what a name stands for at some point of the expansion.
 type binding struct {
 	workflow.Var
+	row     workflow.Position // where a table gave the value
 	isParam bool
 	unknown bool // it has no value here, for a reason that needs no further report
 }
@@ -158,6 +163,8 @@ func (r *reading) refuseUnknown(a *attribute, name string) {
 	}
 	fix := fmt.Sprintf(`declare it with <param name="%s"/>, or write $${ for a literal ${`, name)
 	switch {
+	case name == "HOME" && slices.Contains(pathAttributes, a.name):
+		fix = homeAdvice
 	case a.name == "file" || a.name == paramValue:
 		fix = "only a <param> declared earlier can be used here"
 	case r.declared[name] || steersJobs(name):

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"sluice/internal/presentation/reader/table"
 	"sluice/internal/workflow"
@@ -28,11 +29,13 @@ var (
 	shellWrite = regexp.MustCompile(`(?m)(?:^|[;&|({]|\b(?:export|local|declare|readonly|then|else|do)\s)\s*(\w+)=|\bfor\s+(\w+)\s|\bread\s([\w \t-]+)`)
 	// ambient variables are those that a command may well expect from the submitter.
 	ambient     = strings.Fields("USER LOGNAME HOST HOSTNAME TERM DISPLAY EDITOR MAIL TZ SCRATCH WORK PROJECT")
-	underscores = strings.NewReplacer(" ", "_", "-", "_", ".", "_")
+	punctuation = regexp.MustCompile(`[^\pL\pN_]+`)
 )
 
 // fold gives the spellings of one name a common form.
-func fold(name string) string { return underscores.Replace(strings.ToLower(name)) }
+func fold(name string) string {
+	return strings.ToLower(strings.Join(strings.Fields(punctuation.ReplaceAllString(name, " ")), "_"))
+}
 
 func (u usage) noteAttribute(a *attribute) {
 	if u == nil {
@@ -44,9 +47,6 @@ func (u usage) noteAttribute(a *attribute) {
 }
 
 func (u usage) noteCommand(command string) {
-	if u == nil {
-		return
-	}
 	for _, m := range shellRead.FindAllStringSubmatch(command, -1) {
 		u[m[1]] |= inCommand
 	}
@@ -85,28 +85,39 @@ func (l *loop) table(r *reading, path string) (*sequence, error) {
 		}
 	}
 	header := t.Header.Cells
-	names, taken := make([]string, len(header)), map[string]bool{}
+	var names []string
+	var columns []int // by index in names
+	taken := map[string]bool{}
 	for i, column := range header {
-		names[i], err = l.columnName(r, column, header, spellings[fold(column)])
-		if err == nil && taken[names[i]] {
-			err = fmt.Errorf("%s is in the header twice; rename one", brief(names[i]))
+		name, err := l.columnName(r, column, header, spellings[fold(column)])
+		if err == nil && taken[name] {
+			err = fmt.Errorf("%s is in the header twice; rename one", brief(name))
 		}
-		taken[names[i]] = true
-		check(t.Header, err)
+		if check(t.Header, err); name != "" {
+			names, columns, taken[name] = append(names, name), append(columns, i), true
+		}
+	}
+	if names == nil && found.problems == nil {
+		check(t.Header, fmt.Errorf("the header names no variable; %s", nameAdvice))
 	}
 	for _, row := range t.Rows {
-		for _, cell := range row.Cells {
-			check(row, checkText(cell))
+		for _, i := range columns {
+			check(row, checkText(row.Cells[i]))
 		}
 	}
 	if len(found.problems) > 0 {
 		return nil, found.problems
 	}
-	return &sequence{names, len(t.Rows), func(row, column int) string { return t.Rows[row].Cells[column] }}, nil
+	return &sequence{
+		names: names, length: len(t.Rows),
+		value: func(row, name int) string { return t.Rows[row].Cells[columns[name]] },
+		row:   func(row int) workflow.Position { return workflow.Position{File: path, Line: t.Rows[row].Line} },
+	}, nil
 }
 
 // columnName gives a column the spelling that the loop's body uses for it, if
 // that is beyond doubt. Otherwise a command would quietly get an empty value.
+// A column that is passed over gets "".
 func (l *loop) columnName(r *reading, column string, header, spellings []string) (string, error) {
 	usedAsIs := slices.Contains(spellings, column)
 	others := slices.DeleteFunc(slices.Clone(spellings), func(name string) bool {
@@ -114,6 +125,10 @@ func (l *loop) columnName(r *reading, column string, header, spellings []string)
 			(l.usage[name]&setByCommand != 0 || steersJobs(name) || slices.Contains(ambient, name))
 		return elsewhere || slices.Contains(header, name) || usedAsIs && (r.declared[name] || r.lookup(name) != nil)
 	})
+	hasNamesake := func(other string) bool { return isName(other) && fold(other) == fold(column) }
+	if !isName(column) && (len(others) == 0 || slices.ContainsFunc(header, hasNamesake)) {
+		return "", l.checkUnused(r, column, header)
+	}
 	if len(others) == 0 {
 		return column, checkVariableName(column)
 	}
@@ -124,4 +139,26 @@ func (l *loop) columnName(r *reading, column string, header, spellings []string)
 			brief(column), l.at, strings.Join(others, " and "))
 	}
 	return name, checkVariableName(name)
+}
+
+// checkUnused refuses $lib-type for a column lib-type, which a shell reads as an empty $lib.
+func (l *loop) checkUnused(r *reading, column string, header []string) error {
+	if m := shellRead.FindStringSubmatch("$" + column); m != nil {
+		isRead := func(other string) bool { return fold(other) == fold(m[1]) }
+		if r.lookup(m[1]) != nil || r.declared[m[1]] || l.usage[m[1]]&setByCommand != 0 || slices.ContainsFunc(header, isRead) {
+			return nil
+		}
+	} else if !strings.ContainsFunc(column, unicode.IsLetter) {
+		return nil // like $1 or $#
+	}
+	for _, command := range l.commands {
+		if strings.Contains(command, "$"+column) || strings.Contains(command, "${"+column+"}") {
+			advice := "rename the column: " + nameAdvice
+			if isName(fold(column)) {
+				advice = "write $" + fold(column) + " in the command"
+			}
+			return fmt.Errorf("the loop at %s uses %s, which is not a variable's name; %s", l.at, brief(column), advice)
+		}
+	}
+	return nil
 }

@@ -20,6 +20,7 @@ type expander struct {
 	file     string
 	w        *workflow.Workflow
 	commands map[string]workflow.CommandIndex
+	sound    map[string]bool // scripts whose here-documents all end as written
 	scope    workflow.ScopeIndex
 	group    workflow.GroupIndex
 	scratch  spec // reused, to spare an allocation for each job
@@ -28,6 +29,7 @@ type expander struct {
 	waitSources  []*attribute       // by index in plan.Waits
 	groupSources []*attribute       // by GroupIndex
 	jobSources   []*attribute       // by TemplateIndex
+	rows         []row              // of tables, each after those of its inner loops
 	unmatched    map[unmatched]bool // those reported
 }
 
@@ -43,6 +45,7 @@ func expand(r *reading, p *program) *expander {
 		},
 		unmatched:    map[unmatched]bool{},
 		commands:     map[string]workflow.CommandIndex{},
+		sound:        map[string]bool{},
 		plan:         link.Plan{Groups: []link.Span{workflow.NoGroup: {}}},
 		groupSources: []*attribute{workflow.NoGroup: nil},
 	}
@@ -133,11 +136,22 @@ func (x *expander) newScope(at workflow.Position, vars []workflow.Var) workflow.
 // identify gives a job's id or a group's name.
 func (x *expander) identify(a *attribute) (string, bool) {
 	id, ok := x.text(a)
-	if !ok || x.refuse(a, checkID(id)) {
+	if !ok || x.refuseEmptyCell(a) || x.refuse(a, checkID(id)) {
 		x.incomplete = true
 		return "", false
 	}
 	return id, true
+}
+
+// refuseEmptyCell reports whether a takes an empty value from a table.
+func (x *expander) refuseEmptyCell(a *attribute) bool {
+	for _, p := range a.words[0] {
+		if b := x.lookup(p.variable); b != nil && b.row.Line != 0 && strings.TrimSpace(b.Value) == "" {
+			x.fail(a, fmt.Sprintf("%s: ${%s} is empty in the row at %s", a.name, b.Name, b.row), "fill in the cell, or delete the row")
+			return true
+		}
+	}
+	return false
 }
 
 // wait makes jobs wait for what after, which may be nil, names.

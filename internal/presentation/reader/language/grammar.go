@@ -39,7 +39,7 @@ var grammar = map[string]form{
 		optional: append([]string{"after"}, settingNames...),
 		children: []string{"command", "env", "module", "slurm"},
 	},
-	"command": {text: true},
+	"command": {optional: []string{"verbatim"}, text: true},
 	"env":     {required: []string{"name", "value"}},
 	"module":  {required: []string{"name"}},
 	"slurm":   {required: []string{"option"}, optional: []string{"value"}},

@@ -32,6 +32,7 @@ func schemaForms(t *testing.T) map[string]form {
 			case part.Tag == "attribute":
 				f.optional = append(f.optional, name)
 			default:
+				f.text = f.text || part.Tag == "simpleContent"
 				collect(part, f)
 			}
 		}
@@ -42,8 +43,6 @@ func schemaForms(t *testing.T) map[string]form {
 		switch kind := element.SelectAttrValue("type", ""); kind {
 		case "":
 			collect(element, &f)
-		case "xs:string":
-			f.text = true
 		default:
 			collect(named("complexType", kind), &f)
 		}

@@ -33,7 +33,10 @@ func (c *compiler) openInclude(file *attribute) (path string, root *xmldoc.Eleme
 	if !ok {
 		return "", nil
 	}
-	path = file.beside(name)
+	path, err := file.beside(name)
+	if c.refuse(file, err) {
+		return "", nil
+	}
 	if i := slices.IndexFunc(c.open, func(open string) bool { return filepath.Clean(open) == filepath.Clean(path) }); i >= 0 {
 		c.add(file.at, "includes form a cycle: "+strings.Join(c.open[i:], " → ")+" → "+path, "remove one of them")
 		return "", nil

@@ -14,18 +14,17 @@ type job struct {
 	at        workflow.Position
 	parent    *block
 	id, after *attribute
-	command   string
+	command   command
 	env       []envVar
 	settings  []*setting
 
 	// The first expansion sets the rest.
-	prepared     bool
-	commandIndex workflow.CommandIndex
-	estimate     *setting // apart from settings, since it is no part of the template
-	variables    []string // those that the template depends on
-	template     workflow.TemplateIndex
-	templates    map[string]workflow.TemplateIndex // by fingerprint of variables
-	capsRefused  bool
+	prepared    bool
+	estimate    *setting // apart from settings, since it is no part of the template
+	variables   []string // those that the template depends on
+	template    workflow.TemplateIndex
+	templates   map[string]workflow.TemplateIndex // by fingerprint of variables
+	capsRefused bool
 }
 
 func (c *compiler) job(e *xmldoc.Element, parent *block) *job {
@@ -51,21 +50,6 @@ func (c *compiler) job(e *xmldoc.Element, parent *block) *job {
 	return j
 }
 
-func (c *compiler) command(e *xmldoc.Element) string {
-	c.check(e)
-	command := strings.TrimSpace(e.Text)
-	if command == "" && len(e.Children) == 0 {
-		c.add(c.at(e), "the <command> is empty", "write true for a job that does nothing")
-	}
-	if err := checkText(command); err != nil {
-		c.refuse(&attribute{name: "command", at: c.at(e)}, err)
-	}
-	for _, l := range c.loops {
-		l.usage.noteCommand(command)
-	}
-	return command
-}
-
 func (j *job) leastJobs(*expander) int { return 1 }
 
 func (j *job) expand(x *expander) {
@@ -73,9 +57,10 @@ func (j *job) expand(x *expander) {
 		j.prepare(x)
 	}
 	x.spend(j.at, bytesPerEntry)
+	template := j.templateIndex(x)
 	made := workflow.Job{
-		Command:  j.commandIndex,
-		Template: j.templateIndex(x),
+		Command:  j.command.index(x, &x.w.Templates[template]),
+		Template: template,
 		Scope:    x.newScope(j.at, x.appendEnv(nil, j.env)),
 		Group:    x.group,
 	}
@@ -96,12 +81,6 @@ func (j *job) expand(x *expander) {
 
 func (j *job) prepare(x *expander) {
 	j.prepared = true
-	var known bool
-	if j.commandIndex, known = x.commands[j.command]; !known {
-		j.commandIndex = workflow.CommandIndex(len(x.w.Commands))
-		x.commands[j.command] = j.commandIndex
-		x.w.Commands = append(x.w.Commands, strings.Clone(j.command))
-	}
 	for b := j.parent; b != nil; b = b.parent {
 		if len(b.defaults) > 0 {
 			j.settings = slices.Concat(b.defaults, j.settings)

@@ -17,7 +17,8 @@ type loop struct {
 	source       *attribute // range, values, csv or glob; nil after a problem
 	step, serial *attribute
 	body         *block
-	usage        usage // nil unless the source is a table
+	usage        usage    // nil unless the source is a table
+	commands     []string // those of the body, if the source is a table
 
 	variables []string // those that the source depends on
 	// last is the source's value when those variables had lastFingerprint.
@@ -30,6 +31,13 @@ type sequence struct {
 	names  []string
 	length int
 	value  func(iteration, name int) string
+	row    func(iteration int) workflow.Position // nil unless the source is a table
+}
+
+// A row is a table's row, with the jobs made from it.
+type row struct {
+	at   workflow.Position
+	jobs link.Span
 }
 
 func (c *compiler) loop(e *xmldoc.Element, parent *block) *loop {
@@ -131,14 +139,21 @@ func (l *loop) expand(x *expander) {
 	var before link.Span
 	for i := 0; i < s.length && !x.stopped; i++ {
 		vars := make([]workflow.Var, len(s.names), len(s.names)+len(l.body.env))
+		var from workflow.Position
+		if s.row != nil {
+			from = s.row(i)
+		}
 		for n, name := range s.names {
 			vars[n] = workflow.Var{Name: name, Value: s.value(i, n)}
-			x.bindings[outer+n] = binding{Var: vars[n]}
+			x.bindings[outer+n] = binding{Var: vars[n], row: from}
 		}
 		jobs := x.run(l.body, l.at, vars)
 		if jobs.First == jobs.End { // only after a problem, which further iterations would repeat
 			x.incomplete = true
 			break
+		}
+		if s.row != nil {
+			x.rows = append(x.rows, row{from, jobs})
 		}
 		if serial && i > 0 {
 			step := link.Step{Jobs: jobs, Before: before}

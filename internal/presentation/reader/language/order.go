@@ -42,6 +42,19 @@ func (x *expander) sourceOf(h link.Holder) *attribute {
 	return x.jobSources[x.w.Jobs[h.Job].Template]
 }
 
+// rowsOf gives the rows of tables that a job or group was made from, innermost first.
+func (x *expander) rowsOf(h link.Holder) (rows []workflow.Position) {
+	if h.Group != workflow.NoGroup {
+		h.Job = x.plan.Groups[h.Group].First
+	}
+	for _, r := range x.rows {
+		if r.jobs.First <= h.Job && h.Job < r.jobs.End {
+			rows = append(rows, r.at)
+		}
+	}
+	return rows
+}
+
 func (x *expander) refuseClash(clash link.Clash) {
 	first, second := x.sourceOf(clash.First), x.sourceOf(clash.Second)
 	if second.failed {
@@ -50,7 +63,14 @@ func (x *expander) refuseClash(clash link.Clash) {
 	cause := fmt.Sprintf("duplicate %s %q", second.name, clash.Name)
 	switch {
 	case first == second:
-		x.fail(second, cause+": a loop makes it more than once", "put every enclosing loop's variable in it, and look for repeated values")
+		maker, fix := "a loop makes it more than once", "put every enclosing loop's variable in it, and look for repeated values"
+		one, other := x.rowsOf(clash.First), x.rowsOf(clash.Second)
+		for i := range min(len(one), len(other)) {
+			if one[i] != other[i] {
+				maker, fix = fmt.Sprintf("the rows at %s and %s both make it", one[i], other[i]), "delete one, or put a column in it that tells them apart"
+			}
+		}
+		x.fail(second, cause+": "+maker, second.advice(fix))
 	case first.name != second.name:
 		x.fail(second, fmt.Sprintf("%s: it is also a job's id at %s", cause, first.at), "jobs and groups share their names, so rename one")
 	default:
@@ -79,7 +99,7 @@ func (x *expander) refuseUnmatched(wait link.Wait, after *attribute) {
 	for _, g := range x.w.Groups[1:min(len(x.w.Groups), neighbours)] {
 		known = append(known, g.Name)
 	}
-	fix := suggest(wait.For, known, "name a job's id, a group, or a pattern with *")
+	fix := after.advice(suggest(wait.For, known, "name a job's id, a group, or a pattern with *"))
 	switch {
 	case strings.Contains(wait.For, "*"):
 		fix = "a pattern matches the ids of other jobs, with * for any text"

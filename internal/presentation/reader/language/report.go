@@ -66,7 +66,7 @@ func (r *report) refuse(a *attribute, err error) bool {
 	if i := strings.LastIndex(cause, "; "); i >= 0 {
 		cause, fix = cause[:i], cause[i+2:]
 	}
-	r.fail(a, a.name+": "+cause, fix)
+	r.fail(a, a.name+": "+cause, a.advice(fix))
 	return true
 }
 

@@ -34,7 +34,7 @@ type settingParser func(a *attribute, words []string) (change, error)
 var settingParsers = map[string]settingParser{
 	"cores":        field(count(1), func(s *spec) *int { return &s.Resources.Cores }),
 	"nodes":        field(count(1), func(s *spec) *int { return &s.Resources.Nodes }),
-	"gpus":         field(count(0), func(s *spec) *int { return &s.Resources.GPUs }),
+	"gpus":         field(parseGPUs, func(s *spec) *int { return &s.Resources.GPUs }),
 	"memory":       field(positive(workflow.ParseSize), func(s *spec) *workflow.Size { return &s.Resources.Memory }),
 	"walltime":     field(positive(workflow.ParseDuration), func(s *spec) *time.Duration { return &s.Resources.Walltime }),
 	"estimate":     field(workflow.ParseDuration, func(s *spec) *time.Duration { return &s.estimate }),
@@ -81,6 +81,16 @@ func count(least int) func(string) (int, error) {
 	return func(text string) (int, error) { return parseInteger(text, least, maxCount) }
 }
 
+var gpuType = regexp.MustCompile(`^(?:gpu:)?([A-Za-z][\w.-]*)(?::(\d+))?$`)
+
+func parseGPUs(text string) (int, error) {
+	if m := gpuType.FindStringSubmatch(text); m != nil && m[1] != "gpu" && strings.ContainsAny(text, ":0123456789") {
+		return 0, fmt.Errorf(`%s is not a number; to ask for a type, put <slurm option="gres" value="gpu:%s:%s"/> in the job, in place of gpus`,
+			brief(text), m[1], cmp.Or(m[2], "1"))
+	}
+	return count(0)(text)
+}
+
 func positive[T ~int64](parse func(string) (T, error)) func(string) (T, error) {
 	return func(text string) (T, error) {
 		value, err := parse(text)
@@ -103,12 +113,12 @@ func parseRestartable(_ *attribute, words []string) (change, error) {
 	return func(s *spec) { s.Retry.NotRestartable = !restartable }, err
 }
 
-func parseDir(a *attribute, words []string) (change, error) {
+func parseDir(a *attribute, words []string) (_ change, err error) {
 	dir := words[0]
 	if dir != "" {
-		dir = a.beside(dir)
+		dir, err = a.beside(dir)
 	}
-	return func(s *spec) { s.Dir = dir }, nil
+	return func(s *spec) { s.Dir = dir }, err
 }
 
 func parseShell(_ *attribute, words []string) (change, error) {
@@ -142,12 +152,12 @@ var (
 	optionName = regexp.MustCompile(`^[a-z][a-z0-9_-]+$`)
 )
 
-func parseImage(a *attribute, words []string) (change, error) {
+func parseImage(a *attribute, words []string) (_ change, err error) {
 	image := words[0]
 	if image != "" && !imageURI.MatchString(image) {
-		image = a.beside(image)
+		image, err = a.beside(image)
 	}
-	return func(s *spec) { s.Image = image }, cmp.Or(checkOperand(words[0]), checkOperand(image))
+	return func(s *spec) { s.Image = image }, cmp.Or(err, checkOperand(words[0]), checkOperand(image))
 }
 
 // parseSlurmOption reads an option's name and, unless it is a switch, its value.

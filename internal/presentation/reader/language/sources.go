@@ -24,7 +24,11 @@ func (l *loop) evaluate(r *reading) (*sequence, error) {
 		return nil, nil
 	}
 	if l.source.name == "csv" {
-		return l.table(r, l.source.beside(text))
+		path, err := l.source.beside(text)
+		if err != nil {
+			return nil, err
+		}
+		return l.table(r, path)
 	}
 	return l.numbers(r, text)
 }
@@ -36,8 +40,21 @@ func (l *loop) values(r *reading) (*sequence, error) {
 		return nil, nil
 	case len(values) == 0:
 		return nil, errors.New("the list is empty; separate the values by spaces")
+	case l.source.variables(nil) == nil && isCommaList(values):
+		return nil, fmt.Errorf("commas do not separate the values of %s; separate them by spaces alone, or keep the commas by taking the text from a <param>",
+			brief(strings.Join(values, " ")))
 	}
-	return &sequence{[]string{l.variable}, len(values), func(i, _ int) string { return values[i] }}, nil
+	return &sequence{names: []string{l.variable}, length: len(values), value: func(i, _ int) string { return values[i] }}, nil
+}
+
+var decimalComma = regexp.MustCompile(`^[-+]?\d+,\d+$`)
+
+// isCommaList knows "a,b,c" and "a, b, c", but lets "1,5" and "a,b c,d" be.
+func isCommaList(words []string) bool {
+	if len(words) == 1 {
+		return strings.Contains(strings.Trim(words[0], ","), ",") && !decimalComma.MatchString(words[0])
+	}
+	return !slices.ContainsFunc(words[:len(words)-1], func(w string) bool { return w == "," || !strings.HasSuffix(w, ",") })
 }
 
 var (
@@ -52,11 +69,11 @@ func (l *loop) numbers(r *reading, text string) (*sequence, error) {
 	}
 	first, _ := strconv.Atoi(ends[1])
 	last, _ := strconv.Atoi(ends[2])
-	step := 1
+	step, mayDescend := 1, l.source.variables(nil) == nil
 	if l.step != nil {
 		step = evaluate(r, l.step, func(text string) (int, error) {
-			if last < first {
-				text = strings.TrimPrefix(text, "-")
+			if size, negative := strings.CutPrefix(text, "-"); negative && last <= first {
+				text, mayDescend = size, true
 			}
 			return parseInteger(text, 1, math.MaxInt32)
 		})
@@ -65,6 +82,9 @@ func (l *loop) numbers(r *reading, text string) (*sequence, error) {
 		}
 	}
 	if last < first {
+		if !mayDescend {
+			return nil, fmt.Errorf(`%s ends below its start; correct the variable's value, or count down with a negative step, like step="-1"`, brief(text))
+		}
 		step = -step
 	}
 	value := func(i, _ int) string { return strconv.Itoa(first + i*step) }
@@ -72,7 +92,7 @@ func (l *loop) numbers(r *reading, text string) (*sequence, error) {
 		width := max(len(ends[1]), len(ends[2]))
 		value = func(i, _ int) string { return fmt.Sprintf("%0*d", width, first+i*step) }
 	}
-	return &sequence{[]string{l.variable}, (last-first)/step + 1, value}, nil
+	return &sequence{names: []string{l.variable}, length: (last-first)/step + 1, value: value}, nil
 }
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
@@ -89,6 +109,9 @@ func (l *loop) glob(r *reading) (*sequence, error) {
 	}
 	if pattern == "" {
 		return nil, errors.New("the pattern is empty; write it like data/*.txt")
+	}
+	if err := checkPath(pattern); err != nil {
+		return nil, err
 	}
 	if !filepath.IsAbs(pattern) {
 		pattern = filepath.Join(globEscaper.Replace(filepath.Dir(l.at.File)), pattern)
@@ -114,5 +137,5 @@ func (l *loop) glob(r *reading) (*sequence, error) {
 		}
 	}
 	parts := []func(string) string{func(path string) string { return path }, filepath.Base, stem}
-	return &sequence{names, len(paths), func(i, name int) string { return parts[name](paths[i]) }}, nil
+	return &sequence{names: names, length: len(paths), value: func(i, name int) string { return parts[name](paths[i]) }}, nil
 }

@@ -34,6 +34,8 @@ func steersJobs(name string) bool {
 		slices.ContainsFunc(steeringPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
+const nameAdvice = "use letters, digits and _, and start with a letter"
+
 func isName(text string) bool {
 	for i, c := range []byte(text) {
 		isLetter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c == '_'
@@ -47,7 +49,7 @@ func isName(text string) bool {
 func checkEnvName(name string) error {
 	switch {
 	case !isName(name):
-		return fmt.Errorf("%s is not a variable's name; use letters, digits and _, and start with a letter", brief(name))
+		return fmt.Errorf("%s is not a variable's name; %s", brief(name), nameAdvice)
 	case strings.HasPrefix(name, "SLUICE_"):
 		return fmt.Errorf("%s is reserved, as Sluice sets SLUICE_* itself; choose another name", name)
 	case slices.Contains(bashNames, name):

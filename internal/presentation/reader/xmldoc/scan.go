@@ -138,6 +138,9 @@ func (s *scanner) finish(err error, offset int) error {
 		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
 			cause = syntax.Msg
 		}
+		if entity, ok := strings.CutPrefix(cause, "invalid character entity "); ok && s.mayDeclare(entity) {
+			return s.problem(offset, entity+" is an entity, and declared entities are not read", "use <param> and <include>")
+		}
 		return s.problem(offset, "this is not well-formed XML: "+cause, s.advice(cause))
 	case len(s.open) > 0:
 		last := s.open[len(s.open)-1]
@@ -149,10 +152,13 @@ func (s *scanner) finish(err error, offset int) error {
 	return nil
 }
 
+// mayDeclare reports whether text is a reference that a DOCTYPE could give a meaning.
+func (s *scanner) mayDeclare(text string) bool {
+	return strings.HasSuffix(text, ";") && !strings.HasPrefix(text, "&#") && bytes.Contains(s.text, []byte("<!DOCTYPE"))
+}
+
 func (s *scanner) advice(cause string) string {
 	switch {
-	case strings.Contains(cause, "entity") && bytes.Contains(s.text, []byte("<!ENTITY")):
-		return "declared entities are not read: use <param> and <include>"
 	case strings.Contains(cause, "entity"), strings.Contains(cause, "<"), len(s.open) > 0 && s.open[len(s.open)-1].name.Local == "command":
 		return escapeAdvice
 	case strings.Contains(cause, "attribute"):

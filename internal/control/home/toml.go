@@ -1,0 +1,107 @@
+package home
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"sluice/internal/workflow"
+)
+
+func (r *configReader) readFile() {
+	content, err := os.ReadFile(r.file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return
+	} else if err == nil {
+		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	}
+	if err != nil {
+		r.add(workflow.Position{File: r.file}, "cannot read it: "+err.Error(), true)
+		return
+	}
+	var table map[string]any
+	if err := toml.Unmarshal(content, &table); err != nil {
+		r.salvage(strings.Split(string(content), "\n"), err)
+		return
+	}
+	r.notePlaces(content)
+	r.setTable("", table, &r.config)
+}
+
+var leadingKey = regexp.MustCompile(`^\s*["']?([\w.-]*)`)
+
+// salvage reports a file that is not TOML, and takes the settings above its first
+// section line by line, since they say where the engine is.
+func (r *configReader) salvage(lines []string, err error) {
+	faulty := 0
+	if e, ok := errors.AsType[*toml.DecodeError](err); ok {
+		faulty, _ = e.Position()
+	}
+	refuse := func(number int, err error, concernsState bool) {
+		cause := strings.TrimPrefix(err.Error(), "toml: ")
+		if 0 < number && number <= len(lines) {
+			cause = fmt.Sprintf("cannot read `%s`: %s", strings.TrimSpace(lines[number-1]), cause)
+		}
+		r.add(workflow.Position{File: r.file, Line: number},
+			cause+`; write each setting once, like cores = 4 or memory = "16G", under sections like [sites.local]`, concernsState)
+	}
+	for i, line := range lines {
+		if strings.HasPrefix(strings.TrimSpace(line), "[") {
+			break
+		}
+		var table map[string]any
+		key, lineErr := leadingKey.FindStringSubmatch(line)[1], toml.Unmarshal([]byte(line+"\n"), &table)
+		r.places[key] = workflow.Position{File: r.file, Line: i + 1}
+		switch isState := strings.EqualFold(key, stateKey); {
+		case isState && i+1 == faulty:
+			refuse(faulty, err, true)
+			return
+		case isState && lineErr != nil:
+			refuse(i+1, lineErr, true)
+		case lineErr == nil && !strings.Contains(key, "."):
+			r.setTable("", table, &r.config)
+		}
+	}
+	refuse(faulty, err, false)
+}
+
+// notePlaces finds the line of each key, which decoding does not keep.
+func (r *configReader) notePlaces(content []byte) {
+	var parser unstable.Parser
+	var section string
+	for parser.Reset(content); parser.NextExpression(); {
+		e, path := parser.Expression(), ""
+		if e.Kind == unstable.KeyValue {
+			path = section
+		}
+		for parts := e.Key(); parts.Next(); path += "." {
+			path += string(parts.Node().Data)
+			if r.places[path].File != r.file {
+				r.places[path] = workflow.Position{File: r.file, Line: 1 + bytes.Count(content[:parts.Node().Raw.Offset], []byte("\n"))}
+			}
+		}
+		if e.Kind != unstable.KeyValue {
+			section = path
+		}
+	}
+}
+
+// place is where a key is written, or else the nearest table round it.
+func (r *configReader) place(key string) workflow.Position {
+	at, ok := r.places[key]
+	if dot := strings.LastIndex(key, "."); dot >= 0 && at.File != r.file {
+		return r.place(key[:dot])
+	} else if !ok {
+		at.File = r.file
+	}
+	return at
+}

@@ -1,0 +1,42 @@
+package system_test
+
+import "testing"
+
+func TestBadSettings(t *testing.T) {
+	u := localUser(t)
+	run := u.Submit(`<job id="a"><command>echo >began; sleep 600</command></job>`)
+	u.AwaitFile("began")
+	for config, want := range map[string]string{
+		"\n[sites.local]\ncors = 2":            "config.toml:3: unknown key sites.local.cors",
+		"[sites.slurm]\npoll_interval = 30":    `config.toml:2: sites.slurm.poll_interval: "30" is ambiguous without a unit`,
+		"[sites.local]\ncores = \"4\"":         "config.toml:2: sites.local.cores: write a whole number",
+		"\n[sites.gpu]\nqueue = \"gpu\"":       `config.toml:2: sites.gpu needs kind = "slurm"`,
+		"[sites]\nslurm = {options = \"--x\"}": "config.toml:2: sites.slurm.options: write a list",
+		"[sites.local]\nmemory = 16G":          "config.toml:2: cannot read `memory = 16G`",
+		"idle_exit = \"0s\"\n[sites.local":     "config.toml:1: idle_exit: the duration must be more than zero",
+		"\ndefault_site = \"gpu\"":             `config.toml:2: default_site: there is no site "gpu"`,
+	} {
+		u.Configure(config)
+		contains(t, u.Exits(2, "submit", "flow.xml", "--site", "local"), want)
+		contains(t, u.Exits(0, "status"), run)
+	}
+	u.KillEngine()
+	u.Exits(0, "cancel", run)
+	u.Exits(1, "wait", run)
+	u.Exits(0, "stop")
+}
+
+func TestStateDirMustBeBeyondDoubt(t *testing.T) {
+	u := localUser(t)
+	for _, config := range []string{`state_dir = "here"`, `state_dir = 3`, `state_dir = /tmp`} {
+		u.Configure("\n" + config)
+		out := u.Exits(2, "status")
+		contains(t, out, "config.toml:2: ")
+		contains(t, out, "state_dir")
+	}
+	state := "state_dir = '" + u.Home + "/state'\n"
+	u.Configure(state)
+	u.Exits(0, "status")
+	u.Configure("idle_exit = 5m\n" + state + "[sites.local")
+	contains(t, u.Exits(0, "stop"), "The engine has stopped")
+}
