@@ -2,6 +2,8 @@
 package proctree
 
 import (
+	"fmt"
+	"os"
 	"syscall"
 	"time"
 
@@ -31,20 +33,25 @@ type Table []Process
 
 // Scan lists every process that it can see.
 func Scan() Table {
-	const tick = 10 * time.Millisecond // USER_HZ
 	procs, _ := procfs.AllProcs()
 	table := make(Table, 0, len(procs))
 	for _, proc := range procs {
-		if stat, err := proc.Stat(); err == nil {
-			table = append(table, Process{
-				PID: stat.PID, Parent: stat.PPID, Session: stat.Session,
-				Zombie:   stat.State == "Z" && stat.NumThreads <= 1,
-				Started:  time.Duration(stat.Starttime) * tick,
-				resident: workflow.Size(stat.ResidentMemory()), proc: proc,
-			})
+		if p, ok := read(proc); ok {
+			table = append(table, p)
 		}
 	}
 	return table
+}
+
+func read(proc procfs.Proc) (Process, bool) {
+	const tick = 10 * time.Millisecond // USER_HZ
+	stat, err := proc.Stat()
+	return Process{
+		PID: stat.PID, Parent: stat.PPID, Session: stat.Session,
+		Zombie:   stat.State == "Z" && stat.NumThreads <= 1,
+		Started:  time.Duration(stat.Starttime) * tick,
+		resident: workflow.Size(stat.ResidentMemory()), proc: proc,
+	}, err == nil
 }
 
 // Family returns the live processes that are roots, with their descendants.
@@ -86,21 +93,28 @@ func Kill(isRoot func(Process) bool) {
 	}
 }
 
-// Exceeds reports whether the processes hold more memory than limit. Pages that
-// they share count once, and cached files not at all.
-func (t Table) Exceeds(limit workflow.Size) bool {
-	var resident, own workflow.Size
+// Sacrifice makes a process, and the children that it has from now on, the first
+// that the kernel kills when memory runs out.
+func (p Process) Sacrifice() {
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.PID), []byte("1000"), 0) // it may be gone
+}
+
+// Resident is a bound on Held that costs nothing.
+func (t Table) Resident() (resident workflow.Size) {
 	for _, p := range t {
 		resident += p.resident
 	}
-	if resident <= limit {
-		return false // and the exact figure is slow to get
-	}
+	return resident
+}
+
+// Held is the memory that the processes hold. Pages that they share count once,
+// and cached files not at all.
+func (t Table) Held() (held workflow.Size) {
 	for _, p := range t {
 		if pages, err := p.proc.ProcSMapsRollup(); err == nil {
 			status, _ := p.proc.NewStatus()
-			own += workflow.Size(min(pages.Pss, status.RssAnon+status.RssShmem))
+			held += workflow.Size(min(pages.Pss, status.RssAnon+status.RssShmem))
 		}
 	}
-	return own > limit
+	return held
 }

@@ -10,24 +10,25 @@ import (
 )
 
 const (
-	patrolPause = 200 * time.Millisecond
-	// strayPause is the time between scans while no job has a memory limit.
-	strayPause = time.Second
-	// patrolShare keeps scanning to 2% of a core on a host with many processes.
-	patrolShare = 50
+	patrolPause = 100 * time.Millisecond
+	// longestPause is also the time between scans while no job has a memory limit.
+	longestPause = time.Second
+	// patrolShare keeps scanning to 5% of a core when jobs have many processes.
+	patrolShare = 20
 )
 
-// patrol enforces memory limits, and kills and reaps what jobs left behind. It
-// sleeps while there are no jobs.
+// patrol measures memory and enforces its limits, and kills and reaps what jobs
+// left behind. It sleeps while there are no jobs.
 func (w *worker) patrol() {
+	watch := proctree.Watch{Root: self}
 	pause, scanned := patrolPause, time.Now()
 	for range w.wake {
 		for jobs, strays := 1, 0; jobs > 0 || strays > 0; {
 			time.Sleep(pause)
-			if w.needsScan() || time.Since(scanned) > strayPause {
+			if w.needsScan() || time.Since(scanned) > longestPause {
 				scanned = time.Now()
-				jobs, strays = w.inspect()
-				pause = max(patrolPause, patrolShare*time.Since(scanned))
+				jobs, strays = w.inspect(watch.Scan())
+				pause = min(max(patrolPause, patrolShare*time.Since(scanned)), longestPause)
 			}
 		}
 	}
@@ -44,9 +45,8 @@ func (w *worker) needsScan() bool {
 	return len(w.running) == 0
 }
 
-func (w *worker) inspect() (jobs, strays int) {
-	// Scanning first means that every job in the table is known, or over.
-	table := proctree.Scan()
+// inspect takes a table that was made before, so that every job in it is known, or over.
+func (w *worker) inspect(table proctree.Table) (jobs, strays int) {
 	live, sessions := map[string]bool{}, map[int]bool{}
 	var running []*process
 	w.spawning.Lock()
@@ -70,18 +70,27 @@ func (w *worker) inspect() (jobs, strays int) {
 		}
 	}
 	for _, p := range running {
-		if limit := workflow.Size(p.task.Needs.GetMemoryBytes()); limit > 0 {
-			family := table.Family(func(other proctree.Process) bool {
-				return other.Session == p.pid || adopted[other.PID] == p.key.String()
-			})
-			if family.Exceeds(limit) {
-				p.stop(workflow.Outcome{Cause: workflow.OutOfMemory})
-			}
-		}
+		p.check(table.Family(func(other proctree.Process) bool {
+			return other.Session == p.pid || adopted[other.PID] == p.key.String()
+		}))
 	}
 	left := table.Family(func(other proctree.Process) bool { return adopted[other.PID] != "" && !live[adopted[other.PID]] })
 	left.Signal(syscall.SIGKILL)
 	return len(live), len(left)
+}
+
+// check is the patrol's visit to one attempt.
+func (p *process) check(family proctree.Table) {
+	if p.meter.exceeds(family, workflow.Size(p.task.Needs.MemoryBytes)) {
+		p.stop(workflow.Outcome{Cause: workflow.OutOfMemory})
+	}
+	// Not at the start, where it would slow short jobs and still miss early children.
+	if !p.visited && len(family) > 0 {
+		p.visited = true
+		for _, member := range family {
+			member.Sacrifice()
+		}
+	}
 }
 
 // killStrays is the last patrol, once no job is running.
@@ -112,6 +121,6 @@ func (w *worker) buryOrphans() {
 		return sessions[p.Session] || keys[p.Variable(workflow.AttemptVariable)]
 	})
 	for _, entry := range orphans {
-		w.finish(entry.Report, workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the worker or its machine died"})
+		w.finish(entry.Report, workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the worker or its machine died"}, workflow.Usage{})
 	}
 }

@@ -1,13 +1,10 @@
 package worker
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -15,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	pb "sluice/api/sluice/v1"
+	"sluice/internal/interface/hardware"
 	"sluice/internal/interface/proctree"
 	"sluice/internal/workflow"
 )
@@ -35,6 +33,11 @@ type process struct {
 	context workflow.Context
 	started *pb.Report
 
+	pilotFolder string
+	share       share
+	meter       meter
+	visited     bool // by the patrol
+
 	spawned chan struct{} // closed once the next two are set, if they ever are
 	pid     int
 	output  *output
@@ -45,10 +48,12 @@ type process struct {
 	dead     chan struct{} // closed once stop has killed the tree
 }
 
+func (p *process) packed() bool { return p.pilotFolder != "" }
+
 // owns reports whether a process is in the attempt's session, or has left it and
-// its parent behind.
+// its parent behind. In a pilot, srun has the batch system start some of them.
 func (p *process) owns(other proctree.Process) bool {
-	return other.Session == p.pid || other.Parent == self && other.Variable(workflow.AttemptVariable) == p.key.String()
+	return other.Session == p.pid || (other.Parent == self || p.packed()) && other.Variable(workflow.AttemptVariable) == p.key.String()
 }
 
 var self = os.Getpid()
@@ -70,12 +75,13 @@ func (p *process) spawn(stdin *os.File) error {
 	if p.context.StackLimit != ownStackLimit() {
 		argv = p.context.WithStackLimit(argv)
 	}
-	p.pid, err = syscall.ForkExec(argv[0], argv, &syscall.ProcAttr{
+	attributes := &syscall.ProcAttr{
 		Dir:   dir,
-		Env:   overlay(p.context.Env, p.task.Variables),
+		Env:   p.environment(),
 		Files: []uintptr{stdin.Fd(), uintptr(writeEnd), uintptr(writeEnd)},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
-	})
+	}
+	hardware.On(p.share.cpus, func() { p.pid, err = syscall.ForkExec(argv[0], argv, attributes) })
 	p.output = out
 	if err == nil {
 		return nil
@@ -86,25 +92,9 @@ func (p *process) spawn(stdin *os.File) error {
 	return &fs.PathError{Op: "running", Path: argv[0], Err: err}
 }
 
-func overlay(base workflow.Environment, variables [][]byte) []string {
-	overridden := make(map[string]bool, len(variables))
-	for _, v := range variables {
-		name, _, _ := bytes.Cut(v, []byte("="))
-		overridden[string(name)] = true
-	}
-	env := slices.DeleteFunc(slices.Clone(base), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return overridden[name]
-	})
-	return append(env, each(variables, toString)...)
-}
-
 // await returns once the attempt has ended and its processes are gone.
 func (p *process) await() workflow.Outcome {
-	if walltime := time.Duration(p.task.WalltimeNanos); walltime > 0 {
-		defer time.AfterFunc(walltime, func() { p.stop(workflow.Outcome{Cause: workflow.Timeout}) }).Stop()
-	}
-	outcome := p.wait()
+	outcome := p.verdict(p.wait())
 	if !p.output.drained(outputGrace) {
 		proctree.Kill(p.owns)
 		p.output.finish()
@@ -124,29 +114,58 @@ func (p *process) await() workflow.Outcome {
 // wait blocks a thread, which the kernel wakes on the core that has just come free.
 // Hearing of the exit through SIGCHLD makes short jobs a tenth slower.
 func (p *process) wait() workflow.Outcome {
+	if walltime := time.Duration(p.task.WalltimeNanos); walltime > 0 {
+		defer time.AfterFunc(walltime, func() { p.stop(workflow.Outcome{Cause: workflow.Timeout}) }).Stop()
+	}
 	var status syscall.WaitStatus
-	_, err := syscall.Wait4(p.pid, &status, 0, nil)
+	_, err := syscall.Wait4(p.pid, &status, 0, &p.meter.rusage)
 	for errors.Is(err, syscall.EINTR) {
-		_, err = syscall.Wait4(p.pid, &status, 0, nil)
+		_, err = syscall.Wait4(p.pid, &status, 0, &p.meter.rusage)
 	}
-	outcome := workflow.Exited(status.ExitStatus())
-	if err != nil {
-		outcome = workflow.Outcome{Cause: workflow.Lost, Detail: "waiting for it: " + err.Error()}
-	} else if status.Signaled() {
-		outcome = workflow.Outcome{Cause: workflow.Signal, Code: int32(status.Signal()), Detail: unix.SignalName(status.Signal())}
+	switch {
+	case err != nil:
+		return workflow.Outcome{Cause: workflow.Lost, Detail: "waiting for it: " + err.Error()}
+	case status.Signaled():
+		return workflow.Outcome{Cause: workflow.Signal, Code: int32(status.Signal()), Detail: unix.SignalName(status.Signal())}
 	}
+	return workflow.Exited(status.ExitStatus())
+}
+
+// verdict replaces what the command said with the true cause of its end, if that was another.
+func (p *process) verdict(outcome workflow.Outcome) workflow.Outcome {
 	if outcome.Terminated() {
 		select {
 		case <-p.stopped:
 		case <-time.After(shutdownGrace):
 		}
+	} else if p.packed() {
+		// The batch system signals every process, and a job that traps that may exit
+		// as it likes before the worker has heard. The wait costs a hundredth at most.
+		doze(min(time.Since(time.Unix(0, p.started.StartedUnixNanos))/100, shutdownGrace))
 	}
 	select {
 	case <-p.stopped:
 		<-p.dead
 		return p.reason
 	default:
-		return outcome
+	}
+	if limit := workflow.Size(p.task.Needs.MemoryBytes); killed(outcome) && limit > 0 && p.meter.usage().PeakMemory >= limit {
+		return workflow.Outcome{Cause: workflow.OutOfMemory} // the kernel was quicker than the patrol
+	}
+	return outcome
+}
+
+// killed reports whether the command, or a child that it passes the word on from, died of SIGKILL.
+func killed(o workflow.Outcome) bool {
+	const kill = int32(syscall.SIGKILL)
+	return o.Cause == workflow.Signal && o.Code == kill || o.Cause == workflow.ExitCode && o.Code == 128+kill
+}
+
+// doze sleeps in the kernel, since Go's timers stretch a few microseconds to a millisecond.
+func doze(d time.Duration) {
+	left := unix.NsecToTimespec(int64(d))
+	for interrupted := true; interrupted; {
+		interrupted = errors.Is(unix.Nanosleep(&left, &left), syscall.EINTR)
 	}
 }
 

@@ -19,15 +19,15 @@ const announceAfter = 20 * time.Millisecond
 func (w *worker) admit(task *pb.Task) *process {
 	key := keyFromWire(task.Key)
 	p := &process{
-		key: key, task: task, context: w.contexts[key.Run],
+		key: key, task: task, context: w.contexts[key.Run], pilotFolder: w.pilotFolder,
 		started: &pb.Report{Key: task.Key, Host: w.host, StartedUnixNanos: time.Now().UnixNano()},
 		spawned: make(chan struct{}), stopped: make(chan struct{}), dead: make(chan struct{}),
 	}
 	if err := w.journal.put(&pb.JournalEntry{Report: p.started}); err != nil {
-		w.finish(p.started, workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the worker could not write its journal: " + err.Error()})
+		w.finish(p.started, workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the worker could not write its journal: " + err.Error()}, workflow.Usage{})
 		return nil
 	}
-	w.running[key] = p
+	w.running[key], p.share = p, w.take(task)
 	select {
 	case w.wake <- struct{}{}:
 	default:
@@ -39,9 +39,11 @@ func (w *worker) admit(task *pb.Task) *process {
 func (w *worker) supervise(p *process) {
 	for p != nil {
 		outcome := w.run(p)
+		usage := p.meter.usage()
 		w.mu.Lock()
 		delete(w.running, p.key)
-		w.finish(p.started, outcome)
+		w.release(p.share)
+		w.finish(p.started, outcome, usage)
 		p = w.next()
 		w.advance()
 		w.mu.Unlock()
@@ -88,10 +90,11 @@ func uptime() time.Duration {
 }
 
 // finish records an attempt's end. The caller holds mu.
-func (w *worker) finish(started *pb.Report, outcome workflow.Outcome) {
+func (w *worker) finish(started *pb.Report, outcome workflow.Outcome, usage workflow.Usage) {
 	report := &pb.Report{
 		Key: started.Key, Host: started.Host, StartedUnixNanos: started.StartedUnixNanos, EndedUnixNanos: time.Now().UnixNano(),
 		Cause: int32(outcome.Cause), Code: outcome.Code, Detail: strings.ToValidUTF8(outcome.Detail, "?"),
+		PeakMemoryBytes: int64(usage.PeakMemory), CpuNanos: int64(usage.CPU),
 	}
 	// If neither works, Run tries again before it leaves.
 	_ = w.journal.put(&pb.JournalEntry{Report: report})
