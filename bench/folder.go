@@ -18,6 +18,8 @@ type folder struct {
 	path  string
 	round int
 	env   []string
+	// figures is for what a contender measures beside its time.
+	figures map[limit]float64
 }
 
 func newFolder(round int) (folder, error) {
@@ -26,11 +28,15 @@ func newFolder(round int) (folder, error) {
 	if err != nil {
 		return folder{}, err
 	}
-	f := folder{path, round, append(os.Environ(), "SLUICE_HOME="+filepath.Join(path, "engine"))}
+	env := append(os.Environ(), "SLUICE_HOME="+filepath.Join(path, "engine"), "SLUICE_LISTEN=127.0.0.1:0")
+	f := folder{path, round, env, map[limit]float64{}}
 	return f, os.Mkdir(filepath.Join(path, "out"), 0o755)
 }
 
-func (f folder) remove() { _ = os.RemoveAll(f.path) }
+func (f folder) remove() {
+	_ = f.command(*program, "stop").Run()
+	_ = os.RemoveAll(f.path)
+}
 
 func (f folder) outputs() int {
 	entries, _ := os.ReadDir(filepath.Join(f.path, "out"))
@@ -41,13 +47,17 @@ func (f folder) write(name, content string) error {
 	return os.WriteFile(filepath.Join(f.path, name), []byte(content), 0o644)
 }
 
+func (f folder) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir, cmd.Env = f.path, f.env
+	return cmd
+}
+
 // time runs a program to its end.
 func (f folder) time(args ...string) (time.Duration, error) {
 	syscall.Sync() // so that nobody pays for the last contender's writes
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Env = f.path, f.env
 	began := time.Now()
-	out, err := cmd.CombinedOutput()
+	out, err := f.command(args...).CombinedOutput()
 	if err != nil {
 		return 0, fmt.Errorf("%w\n%s", err, out[max(0, len(out)-2000):])
 	}
@@ -59,9 +69,7 @@ func (f folder) sluice(workflow string, flags ...string) (time.Duration, error) 
 	if err := f.write("bench.xml", workflow); err != nil {
 		return 0, err
 	}
-	took, err := f.time(append([]string{*program, "run", "bench.xml"}, flags...)...)
-	_, _ = f.time(*program, "stop")
-	return took, err
+	return f.time(append([]string{*program, "run", "bench.xml"}, flags...)...)
 }
 
 func fanWorkflow(width int) string {

@@ -19,6 +19,8 @@ import (
 type contender struct {
 	name string
 	run  func(dir folder) (time.Duration, error)
+	// computed is the time of one that has no need to run.
+	computed time.Duration
 	// goal is the most that Sluice's time may be, as a multiple of this one's.
 	goal    float64
 	missing error
@@ -30,6 +32,14 @@ type benchmark struct {
 	files     int // that the jobs must have made
 	sluice    contender
 	baselines []contender
+	limits    []limit
+}
+
+// A limit bounds a figure other than time, which Sluice must keep in every round.
+type limit struct {
+	name    string
+	bound   float64
+	atLeast bool
 }
 
 var program = flag.String("sluice", "bin/sluice", "the binary to time")
@@ -46,7 +56,7 @@ func main() {
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "BENCHMARK\tSLUICE\tBASELINE\t\tRATIO\tGOAL\t")
-	for _, b := range slices.Concat(localBenchmarks(), slurmBenchmarks()) {
+	for _, b := range slices.Concat(localBenchmarks(), slurmBenchmarks(), packedBenchmarks(), replayBenchmarks()) {
 		if *rounds > 0 {
 			b.rounds = *rounds
 		}
@@ -61,17 +71,21 @@ func main() {
 
 func (b benchmark) report(table *tabwriter.Writer) error {
 	times := map[string][]time.Duration{}
+	figures := map[limit][]float64{}
 	for round := range b.rounds {
 		for _, c := range append([]contender{b.sluice}, b.baselines...) {
 			if b.sluice.missing != nil || c.missing != nil {
 				continue
 			}
-			took, err := b.measure(c, round)
+			took, measured, err := b.measure(c, round)
 			if err != nil {
 				return fmt.Errorf("%s: %w", c.name, err)
 			}
 			log.Printf("%s, round %d: %s %.2fs", b.name, round+1, c.name, took.Seconds())
 			times[c.name] = append(times[c.name], took)
+			for l, figure := range measured {
+				figures[l] = append(figures[l], figure)
+			}
 		}
 	}
 	for _, c := range b.baselines {
@@ -80,26 +94,44 @@ func (b benchmark) report(table *tabwriter.Writer) error {
 			continue
 		}
 		ours, theirs := median(times[b.sluice.name]), median(times[c.name])
-		verdict := "met"
-		if ours/theirs > c.goal {
-			verdict = "MISSED"
+		fmt.Fprintf(table, "%s\t%.2fs\t%s\t%.2fs\t%.2f\t≤ %.2f\t%s\n", b.name, ours, c.name, theirs, ours/theirs, c.goal, verdict(ours/theirs <= c.goal))
+	}
+	for _, l := range b.limits {
+		if len(figures[l]) == 0 {
+			continue
 		}
-		fmt.Fprintf(table, "%s\t%.2fs\t%s\t%.2fs\t%.2f\t≤ %.2f\t%s\n", b.name, ours, c.name, theirs, ours/theirs, c.goal, verdict)
+		worst, sign := slices.Max(figures[l]), "≤"
+		met := worst <= l.bound
+		if l.atLeast {
+			worst, sign = slices.Min(figures[l]), "≥"
+			met = worst >= l.bound
+		}
+		fmt.Fprintf(table, "  %s\t%.3g\t\t\t\t%s %g\t%s\n", l.name, worst, sign, l.bound, verdict(met))
 	}
 	return nil
 }
 
-func (b benchmark) measure(c contender, round int) (time.Duration, error) {
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "MISSED"
+}
+
+func (b benchmark) measure(c contender, round int) (time.Duration, map[limit]float64, error) {
+	if c.run == nil {
+		return c.computed, nil, nil
+	}
 	dir, err := newFolder(round)
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	defer dir.remove()
 	took, err := c.run(dir)
 	if made := dir.outputs(); err == nil && made != b.files {
 		err = fmt.Errorf("the jobs made %d files, not %d", made, b.files)
 	}
-	return took, err
+	return took, dir.figures, err
 }
 
 func median(times []time.Duration) float64 {

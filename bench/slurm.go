@@ -19,9 +19,9 @@ until [ -e out/%s ]; do sleep 0.02; done`
 func slurmBenchmarks() []benchmark {
 	const width, length = 300, 20
 	direct := func(workflow string) contender {
-		return contender{name: "sluice", missing: cluster.Unavailable(), run: onCluster(func(f folder) (time.Duration, error) {
+		return sluiceOnCluster(func(f folder) (time.Duration, error) {
 			return f.sluice(workflow, "--site", "slurm", "--pack", "never")
-		})}
+		})
 	}
 	sbatch := func(name, script, last string) []contender {
 		return []contender{{name: name, goal: 1.1, run: onCluster(func(f folder) (time.Duration, error) {
@@ -40,11 +40,10 @@ submit 'touch out/last' --dependency=afterok:$array`, width), "last"),
 	}}
 }
 
-// onCluster gives each contender a new cluster with Slurm's default scheduling,
-// and fails one that asks for jobs' status more than once in 30 seconds.
+// onCluster gives each contender a new cluster with Slurm's default scheduling.
 func onCluster(run func(folder) (time.Duration, error)) func(folder) (time.Duration, error) {
 	return func(f folder) (time.Duration, error) {
-		c, err := cluster.Start(filepath.Join(f.path, "slurm"))
+		c, err := cluster.Start(filepath.Join(f.path, "slurm"), "JobCompType=jobcomp/filetxt", "JobCompLoc="+f.completions())
 		if err != nil {
 			return 0, err
 		}
@@ -53,22 +52,38 @@ func onCluster(run func(folder) (time.Duration, error)) func(folder) (time.Durat
 		// round begins at another point of that cycle, the same for every contender.
 		time.Sleep(4*time.Second + time.Duration(f.round)*600*time.Millisecond)
 		f.env = append(f.env, c.Variable())
+		return run(f)
+	}
+}
+
+// completions is where Slurm records each job that ends.
+func (f folder) completions() string { return filepath.Join(f.path, "slurm", "completions") }
+
+// sluiceOnCluster counts submissions, and fails if the controller was asked for
+// jobs' status more than once in 30 seconds.
+func sluiceOnCluster(run func(folder) (time.Duration, error)) contender {
+	return contender{name: "sluice", missing: cluster.Unavailable(), run: onCluster(func(f folder) (time.Duration, error) {
+		began := time.Now()
 		took, err := run(f)
 		if err != nil {
 			return 0, err
 		}
-		stats, err := c.Run("sdiag")
-		queries := 0
-		for _, m := range statusCalls.FindAllStringSubmatch(stats, -1) {
-			n, _ := strconv.Atoi(m[1])
-			queries += n
-		}
-		log.Printf("  status queries that the controller saw: %d", queries)
-		if allowed := 1 + int(took/(30*time.Second)); queries > allowed {
-			return 0, fmt.Errorf("%d status queries in %s", queries, took)
+		stats, err := f.command("sdiag").Output()
+		queries, submitted := calls(stats, `JOB_(?:USER_)?INFO\w*`), calls(stats, "SUBMIT_BATCH_JOB")
+		f.figures[submissions] = float64(submitted)
+		log.Printf("  the controller saw %d submissions and %d status queries", submitted, queries)
+		if elapsed := time.Since(began); queries > 1+int(elapsed/(30*time.Second)) {
+			return 0, fmt.Errorf("%d status queries in %s", queries, elapsed)
 		}
 		return took, err
-	}
+	})}
 }
 
-var statusCalls = regexp.MustCompile(`REQUEST_JOB_(?:USER_)?INFO\w*\s.*count:(\d+)`)
+// calls sums what sdiag has counted of the requests that match a pattern.
+func calls(stats []byte, request string) (sum int) {
+	for _, m := range regexp.MustCompile(`REQUEST_`+request+`\s.*count:(\d+)`).FindAllSubmatch(stats, -1) {
+		n, _ := strconv.Atoi(string(m[1]))
+		sum += n
+	}
+	return sum
+}
