@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -13,6 +14,7 @@ import (
 	"sluice/internal/presentation/cli"
 	"sluice/internal/presentation/contained"
 	"sluice/internal/presentation/daemon"
+	"sluice/internal/workflow"
 )
 
 // version is set by the Makefile.
@@ -36,9 +38,12 @@ func main() {
 }
 
 func exit(err error) {
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+	if err == nil {
+		os.Exit(0)
 	}
-	os.Exit(0)
+	fmt.Fprintln(os.Stderr, err)
+	if errors.Is(err, engine.ErrUnreachable) {
+		os.Exit(workflow.PilotUnreachable)
+	}
+	os.Exit(1)
 }

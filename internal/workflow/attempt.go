@@ -95,6 +95,12 @@ func (o Outcome) Terminated() bool {
 		o.Cause == ExitCode && (o.Code == viaShell+kill || o.Code == viaShell+term)
 }
 
+// exitHints explains the codes with which a shell reports a signal.
+var exitHints = map[int32]string{
+	134: "aborted", 137: "killed by SIGKILL", 139: "segmentation fault", 143: "killed by SIGTERM",
+	141: "SIGPIPE: a pipe's reader, such as head, left early, and pipefail counts that",
+}
+
 func (o Outcome) String() string {
 	text := [...]string{
 		NotEnded:     "",
@@ -111,6 +117,9 @@ func (o Outcome) String() string {
 	}[o.Cause]
 	if o.Cause == ExitCode || o.Cause == Signal {
 		text += fmt.Sprint(" ", o.Code)
+	}
+	if hint := exitHints[o.Code]; o.Cause == ExitCode && o.Detail == "" && hint != "" {
+		text += " (" + hint + ")"
 	}
 	if o.Detail != "" {
 		text += ": " + o.Detail

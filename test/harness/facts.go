@@ -19,6 +19,7 @@ type Job struct {
 		BatchID string `json:"batch_id"`
 		Host    string
 		Cause   string
+		Packed  bool
 	} `json:"last_attempt"`
 }
 

@@ -30,6 +30,7 @@ type User struct {
 	Dir  string
 	Home string
 	Site string
+	Pack string // for Submit
 	Env  []string
 	// Prefix is a command that sluice is run under.
 	Prefix []string
@@ -43,7 +44,7 @@ func NewUser(t testing.TB) *User {
 		t.Fatal(err)
 	}
 	// An awkward name, so that every test tries the quoting of paths.
-	u := &User{t: t, Dir: filepath.Join(root, "wörk 100%j 'x'"), Home: filepath.Join(root, "home"), Site: "local"}
+	u := &User{t: t, Dir: filepath.Join(root, "wörk 100%j 'x'"), Home: filepath.Join(root, "home"), Site: "local", Pack: "never"}
 	u.Env = []string{"PATH=" + filepath.Dir(Binary(t)) + ":" + os.Getenv("PATH")}
 	u.check(errors.Join(os.Mkdir(u.Dir, 0o755), os.Mkdir(u.Home, 0o700)))
 	t.Cleanup(u.leave)
@@ -104,7 +105,7 @@ type Result struct {
 func (u *User) Command(ctx context.Context, args ...string) *exec.Cmd {
 	argv := slices.Concat(u.Prefix, []string{Binary(u.t)}, args)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env = u.Dir, slices.Concat(os.Environ(), []string{"SLUICE_HOME=" + u.Home}, u.Env)
+	cmd.Dir, cmd.Env = u.Dir, slices.Concat(os.Environ(), []string{"SLUICE_HOME=" + u.Home, "SLUICE_LISTEN=127.0.0.1:0"}, u.Env)
 	return cmd
 }
 
@@ -135,7 +136,7 @@ func (u *User) Exits(code int, args ...string) string {
 func (u *User) Submit(elements string, flags ...string) string {
 	u.t.Helper()
 	u.Write("flow.xml", "<workflow>\n"+elements+"\n</workflow>")
-	flags = append([]string{"submit", "flow.xml", "--site", u.Site}, flags...)
+	flags = append([]string{"submit", "flow.xml", "--site", u.Site, "--pack", u.Pack}, flags...)
 	if u.Site == "local" && !slices.Contains(flags, "--cores") {
 		flags = append(flags, "--cores", "8")
 	}

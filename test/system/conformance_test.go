@@ -17,7 +17,7 @@ import (
 
 func TestOrderAndOutput(t *testing.T) {
 	onEachSite(t, func(t *testing.T, u *harness.User) {
-		run := u.Submit(job(`id="first"`, "sleep 0.3; echo 1 > first; echo out; echo err >&2; printf 'no end'") +
+		run := u.Submit(job(`id="first"`, "echo 1 > first; echo out; echo err > /dev/stderr; exec > >(sleep 0.3; cat); printf 'no end'") +
 			`<foreach var="i" range="1..5">` + job(`id="mid-${i}" after="first"`, `sleep 0.$i; cat first > "mid-$i"`) + `</foreach>` +
 			job(`id="last" after="mid-*"`, "cat mid-* > last"))
 		u.Exits(0, "wait", run)
@@ -47,7 +47,7 @@ func TestFailuresAreFailures(t *testing.T) {
 		jobs := u.Jobs(run)
 		equal(t, "a killed job", jobs["killed"].State, "failed")
 		equal(t, "a job without its directory", jobs["nowhere"].State, "failed")
-		contains(t, jobs["nowhere"].Reason+u.Exits(0, "logs", run, "nowhere"), "absent")
+		contains(t, jobs["nowhere"].Reason, "could not start", "cannot enter")
 		contains(t, jobs["descendant"].Reason, "code")
 	})
 }
@@ -72,7 +72,11 @@ func TestTimeLimit(t *testing.T) {
 			`echo "$SLUICE_WALLTIME_SECONDS" >> limits; [ "$SLUICE_ATTEMPT" = 1 ] || exit 9; trap 'exit 0' TERM; sleep 600 & echo $! > pid; wait`))
 		u.Exits(1, "wait", run)
 		contains(t, u.Exits(0, "why", run, "slow"), "timeout")
-		equal(t, "the limits", u.Read("limits"), "2\n4\n")
+		want := "2\n4\n"
+		if u.Site == "slurm" && u.Pack == "never" {
+			want = "2\n120\n"
+		}
+		equal(t, "the limits", u.Read("limits"), want)
 		awaitDeath(t, pidsIn(t, u.Read("pid")))
 	})
 }
@@ -82,7 +86,7 @@ func TestCancel(t *testing.T) {
 		const tree = `sleep 600 & a=$!; (trap '' TERM; exec sleep 600) & echo $$ $a $! > "$SLUICE_JOB"; wait`
 		run := u.Submit(job(`id="a"`, tree) + job(`id="b"`, tree) + job(`id="after-a" after="a"`, "true") + job(`id="after-b" after="b"`, "true"))
 		a, b := pidsIn(t, u.AwaitFile("a")), pidsIn(t, u.AwaitFile("b"))
-		if u.Site == "slurm" {
+		if u.Site == "slurm" && u.Pack == "never" {
 			// Without cgroups, Slurm loses sight of a process whose parent has ended.
 			defer u.Kill(a[2])
 			defer u.Kill(b[2])
@@ -159,6 +163,7 @@ func TestLimitsAndPriority(t *testing.T) {
 		run := u.Submit(`<group name="g" max-jobs="1">` +
 			job(`id="low" priority="-1"`, alone) + job(`id="plain"`, alone) + job(`id="long" estimate="1h"`, alone) +
 			job(`id="feeder"`, gate("go")+"; "+alone) + job(`id="urgent" after="feeder" priority="5"`, alone) + `</group>`)
+		harness.Eventually(t, "the first job had its place", func() bool { return u.Jobs(run)["feeder"].Attempts == 1 })
 		contains(t, u.Exits(0, "why", run, "plain"), "group g")
 		contains(t, u.Exits(0, "why", run, "urgent"), "waits for feeder")
 		u.Write("go", "")
@@ -196,6 +201,17 @@ func TestJobsOutliveTheEngine(t *testing.T) {
 	})
 }
 
+func TestRunFolderDeleted(t *testing.T) {
+	onEachSite(t, func(t *testing.T, u *harness.User) {
+		run := u.Submit(job(`id="a"`, "echo a >> ledger; "+gate("go")) + job(`id="b" after="a"`, "echo b >> ledger"))
+		u.AwaitFile("ledger")
+		harness.Eventually(t, "the folder was deleted", func() bool { return os.RemoveAll(filepath.Join(u.Dir, ".sluice")) == nil })
+		u.Write("go", "")
+		u.Exits(0, "wait", run)
+		equal(t, "the ledger", u.Read("ledger"), "a\nb\n")
+	})
+}
+
 func TestModules(t *testing.T) {
 	onEachSite(t, func(t *testing.T, u *harness.User) {
 		_, err := os.Stat("/usr/share/modules/init/bash")
@@ -212,7 +228,7 @@ func TestModules(t *testing.T) {
 func TestMontageReplay(t *testing.T) {
 	onEachSite(t, func(t *testing.T, u *harness.User) {
 		file := sharedData(t, "dax/Montage_100.xml")
-		u.Exits(0, "run", file, "--replay", "0.02", "--site", u.Site, "--cores", "16", "--name", "montage")
+		u.Exits(0, "run", file, "--replay", "0.02", "--site", u.Site, "--pack", u.Pack, "--cores", "16", "--name", "montage")
 		var listed, expanded struct {
 			Jobs []struct {
 				ID    string

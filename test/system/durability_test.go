@@ -47,7 +47,9 @@ func TestKilledAtRandom(t *testing.T) {
 	onEachSite(t, func(t *testing.T, u *harness.User) {
 		const kills, depth = 60, 12
 		width, pause := 150, 60*time.Millisecond
-		if u.Site == "slurm" {
+		if u.Pack == "always" {
+			width, pause = 40, 400*time.Millisecond
+		} else if u.Site == "slurm" {
 			width, pause = 6, time.Second
 		}
 		elements, ids := layers(depth, width)

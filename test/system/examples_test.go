@@ -22,7 +22,7 @@ func TestExamples(t *testing.T) {
 		} {
 			path, err := filepath.Abs(filepath.Join("../../examples", example.file))
 			must(t, err)
-			u.Exits(0, append([]string{"run", path, "--site", u.Site, "--name", "example"}, example.flags...)...)
+			u.Exits(0, append([]string{"run", path, "--site", u.Site, "--pack", u.Pack, "--name", "example"}, example.flags...)...)
 			equal(t, example.file+"'s result", u.Exits(0, "logs", "example", example.job), example.output)
 		}
 	})

@@ -18,11 +18,19 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// onEachSite runs a test once for every kind of site.
+// onEachSite runs a test once for every kind of site, and in pilots.
 func onEachSite(t *testing.T, test func(*testing.T, *harness.User)) {
 	t.Parallel()
 	t.Run("local", func(t *testing.T) { test(t, localUser(t)) })
 	t.Run("slurm", func(t *testing.T) { t.Parallel(); test(t, slurmUser(t, harness.Slurm(t))) })
+	t.Run("packed", func(t *testing.T) { test(t, packedUser(t, harness.Slurm)) })
+}
+
+func packedUser(t *testing.T, on func(testing.TB) *cluster.Cluster) *harness.User {
+	t.Parallel()
+	u := slurmUser(t, on(t))
+	u.Pack = "always"
+	return u
 }
 
 func localUser(t *testing.T) *harness.User {
@@ -30,7 +38,8 @@ func localUser(t *testing.T) *harness.User {
 	return harness.NewUser(t)
 }
 
-// slurmUser polls often, so that tests need not wait long for Slurm's verdicts.
+// slurmUser polls often, so that tests need not wait long for Slurm's verdicts, and
+// has small pilots, which fit beside other tests' jobs.
 func slurmUser(t *testing.T, c *cluster.Cluster) *harness.User {
 	u := harness.NewUser(t)
 	u.Site, u.Env = "slurm", append(u.Env, c.Variable())
@@ -38,7 +47,7 @@ func slurmUser(t *testing.T, c *cluster.Cluster) *harness.User {
 	return u
 }
 
-const briskPolling = "[sites.slurm]\npoll_interval = \"2s\"\n"
+const briskPolling = "[sites.slurm]\npoll_interval = \"2s\"\npilot_cores = 4\n"
 
 // job makes an element whose command needs no escaping.
 func job(attributes, command string) string {

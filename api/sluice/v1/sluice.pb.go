@@ -685,7 +685,9 @@ type Script struct {
 	Jobs []string `protobuf:"bytes,2,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	Text []byte   `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
 	// The jobs would run inside a pilot. The text is what runs if that cannot be done.
-	Packed        bool `protobuf:"varint,4,opt,name=packed,proto3" json:"packed,omitempty"`
+	Packed bool `protobuf:"varint,4,opt,name=packed,proto3" json:"packed,omitempty"`
+	// The site did not answer, so the requests were not compared with what it offers.
+	Unchecked     bool `protobuf:"varint,5,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -744,6 +746,13 @@ func (x *Script) GetText() []byte {
 func (x *Script) GetPacked() bool {
 	if x != nil {
 		return x.Packed
+	}
+	return false
+}
+
+func (x *Script) GetUnchecked() bool {
+	if x != nil {
+		return x.Unchecked
 	}
 	return false
 }
@@ -2603,12 +2612,13 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x14\n" +
 	"\x05cause\x18\x03 \x01(\tR\x05cause\x12\x10\n" +
-	"\x03fix\x18\x04 \x01(\tR\x03fix\"\\\n" +
+	"\x03fix\x18\x04 \x01(\tR\x03fix\"z\n" +
 	"\x06Script\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x12\n" +
 	"\x04jobs\x18\x02 \x03(\tR\x04jobs\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\fR\x04text\x12\x16\n" +
-	"\x06packed\x18\x04 \x01(\bR\x06packed\"\xd7\x04\n" +
+	"\x06packed\x18\x04 \x01(\bR\x06packed\x12\x1c\n" +
+	"\tunchecked\x18\x05 \x01(\bR\tunchecked\"\xd7\x04\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12)\n" +

@@ -21,6 +21,11 @@ type batchSystem interface {
 	Reserved(option string) string
 	Offer(context.Context) (workflow.Offer, error)
 	Script(*workflow.Submission) string
+	// OnEachNode is a command that runs a bash script once on each node of its job,
+	// with the node's number and then a shell word as arguments.
+	OnEachNode(shape workflow.Resources, script, word string) string
+	// Shims are the scripts that keep the system's launchers to a packed job's share.
+	Shims() map[string]string
 	Submit(context.Context, *workflow.Submission) workflow.Receipt
 	// List fails rather than return part of the user's jobs.
 	List(context.Context) ([]workflow.Entry, error)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agnivade/levenshtein"
+
 	"sluice/internal/processing/core"
 	"sluice/internal/workflow"
 )
@@ -39,11 +41,15 @@ func (c *catalogue) add(record workflow.Run) {
 
 func (e *Engine) retire(run *core.Run) {
 	record := run.Record()
+	if record.Pilots {
+		go e.discardPilots(record)
+		return
+	}
 	e.runs.records[e.runs.byID[record.ID]] = record
 	e.cache(run)
 	e.spools.Settle(record)
-	if e.local.link != nil {
-		e.local.link.Forget(record.ID)
+	for _, l := range e.links {
+		l.Forget(record.ID)
 	}
 }
 
@@ -91,7 +97,7 @@ func (e *Engine) resolve(ref string) (workflow.RunID, error) {
 	case len(live) == 1:
 		return workflow.RunID(live[0]), nil
 	case newest == "":
-		return "", notFound("no run has the id or name %q", ref)
+		return "", notFound("no run has the id or name %q%s", ref, suggestion(ref, e.runs.records, func(r *workflow.Run) string { return r.Name }))
 	}
 	return newest, nil
 }
@@ -133,9 +139,21 @@ func (e *Engine) openJob(ctx context.Context, ref, id string) (*core.Run, workfl
 	jobs := run.Spec().Workflow.Jobs
 	j := slices.IndexFunc(jobs, func(job workflow.Job) bool { return job.ID == id })
 	if j < 0 {
-		return nil, 0, notFound("run %s has no job %q", ref, id)
+		return nil, 0, notFound("run %s has no job %q%s", ref, id, suggestion(id, jobs, func(job *workflow.Job) string { return job.ID }))
 	}
 	return run, workflow.JobIndex(j), nil
+}
+
+// suggestion offers the nearest of the last few thousand names, if one is near.
+func suggestion[T any](typed string, items []T, name func(*T) string) (text string) {
+	const most = 5000
+	least := 1 + min(2, len(typed)/3)
+	for i := max(0, len(items)-most); i < len(items) && len(typed) < 256; i++ {
+		if distance := levenshtein.ComputeDistance(typed, name(&items[i])); distance < least {
+			least, text = distance, fmt.Sprintf("; did you mean %q?", name(&items[i]))
+		}
+	}
+	return text
 }
 
 func refuse(cause, fix string) error { return workflow.Problems{{Cause: cause, Fix: fix}} }

@@ -37,6 +37,7 @@ type Engine struct {
 	spools *wrapper.Spools
 	life   string // tells this engine's tokens and cursors from another's
 
+	gate        gate
 	offers      offerCache
 	submissions singleflight.Group
 
@@ -49,6 +50,7 @@ type Engine struct {
 	// Owned by the loop.
 	core    *core.Core
 	runs    catalogue
+	links   map[workflow.WorkerID]*link
 	local   localWorker
 	saving  saving
 	waiters []func() (done bool)
@@ -66,6 +68,7 @@ func Open(h home.Home, lease *home.Lease, config home.Config) (*Engine, error) {
 		events: make(chan func(), 1024),
 		core:   core.New(core.Options{AgeingPeriod: config.AgeingPeriod.Value, Life: life}),
 		runs:   newCatalogue(),
+		links:  map[workflow.WorkerID]*link{},
 	}
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	e.spools = wrapper.NewSpools(e.deliverRecords)
@@ -101,7 +104,10 @@ func (e *Engine) recover() error {
 	}
 	e.core.Tick(now())
 	for _, record := range records {
-		if record.Settled {
+		if record.Settled && record.Pilots {
+			go e.discardPilots(record)
+			continue
+		} else if record.Settled {
 			e.runs.add(record)
 			continue
 		}
@@ -109,7 +115,9 @@ func (e *Engine) recover() error {
 		if err != nil {
 			return err
 		}
-		e.add(run)
+		if e.add(run); record.Pilots {
+			go e.rejoinPilots(record)
+		}
 	}
 	return nil
 }
@@ -123,7 +131,9 @@ func (e *Engine) load(record workflow.Run) (*core.Run, error) {
 }
 
 func (e *Engine) add(run *core.Run) {
-	e.runs.add(run.Record())
+	if !run.Record().Pilots {
+		e.runs.add(run.Record())
+	}
 	e.core.Add(run)
 	if run.Spec().Site.Kind != workflow.Local {
 		e.spools.Watch(e.ctx, run.Record())
@@ -147,6 +157,7 @@ func (e *Engine) Close() error {
 	e.post(func() { e.flush(); e.stop(ErrClosed) })
 	<-e.ctx.Done()
 	e.closeWorkers()
+	e.gate.close()
 	e.spools.Close()
 	return e.store.Close()
 }

@@ -87,7 +87,13 @@ func (e *Engine) step() {
 // act carries out the core's decisions.
 func (e *Engine) act() {
 	actions := e.core.Decide()
-	e.orderWorker(actions)
+	e.orderWorkers(actions)
+	for _, order := range actions.Recruit {
+		go e.recruit(order)
+	}
+	for _, read := range actions.Read {
+		go e.readJournal(read)
+	}
 	for _, poll := range actions.Poll {
 		e.poll(poll)
 	}
@@ -96,9 +102,11 @@ func (e *Engine) act() {
 	}
 	for _, submission := range actions.Submit {
 		e.afterSave(func() { e.submit(submission) })
-		e.saving.due = now()
+		e.saveSoon()
 	}
 }
+
+func (e *Engine) saveSoon() { e.saving.due = now() }
 
 // flush saves now, unless saving is known to fail.
 func (e *Engine) flush() {
@@ -142,7 +150,7 @@ func (e *Engine) saved() {
 	for _, f := range pending {
 		f()
 	}
-	e.confirmToWorker()
+	e.confirmToWorkers()
 }
 
 // errNotYet makes await try a query again after the next change.

@@ -21,7 +21,9 @@ import (
 const (
 	defaultPollInterval = 30 * time.Second
 	// defaultBatchJobs is a tenth of what Slurm holds by default for all users together.
-	defaultBatchJobs = 1000
+	defaultBatchJobs  = 1000
+	defaultShort      = 10 * time.Minute
+	defaultPilotNodes = 16
 )
 
 // place chooses a request's site and checks that it can run the workflow. The
@@ -51,6 +53,7 @@ func (e *Engine) place(ctx context.Context, request Request) (*workflow.Spec, er
 	if settings.Kind == workflow.Local {
 		problems = placeLocally(spec, settings, request.Cores)
 	} else {
+		spec.Pack = request.Pack
 		problems = e.placeInBatch(ctx, spec, settings)
 	}
 	if len(problems) > 0 {
@@ -93,6 +96,10 @@ func (e *Engine) placeInBatch(ctx context.Context, spec *workflow.Spec, settings
 	site.Queue, site.Account = settings.Queue, settings.Account
 	site.MaxJobs = cmp.Or(site.MaxJobs, defaultBatchJobs)
 	site.PollInterval = cmp.Or(settings.PollInterval.Value, defaultPollInterval)
+	site.Pilots = workflow.PilotSettings{
+		Short: cmp.Or(settings.PackUnder.Value, defaultShort), MaxNodes: cmp.Or(int(settings.MaxPilotNodes), defaultPilotNodes),
+		Cores: int(settings.PilotCores), Nodes: cmp.Or(int(settings.PilotNodes), 1),
+	}
 	for _, option := range settings.Options {
 		name, value, _ := strings.Cut(strings.TrimLeft(option, "-"), "=")
 		site.Options = append(site.Options, workflow.Option{System: site.Kind, Name: name, Value: value})

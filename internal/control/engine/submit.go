@@ -29,6 +29,7 @@ type Request struct {
 	Site     string
 	Cores    int
 	Replay   *float64
+	Pack     workflow.Packing
 }
 
 // Submit checks a run, saves it and starts it.
@@ -85,6 +86,9 @@ func (e *Engine) prepare(ctx context.Context, request Request) (workflow.Run, *w
 	if err != nil {
 		return workflow.Run{}, nil, err
 	}
+	if spec.Pack != workflow.PackNever {
+		spec.History = e.history(ctx, request)
+	}
 	id, err := ask(ctx, e, func() (workflow.RunID, error) {
 		for {
 			id := workflow.RunID(randomWord())
@@ -98,6 +102,30 @@ func (e *Engine) prepare(ctx context.Context, request Request) (workflow.Run, *w
 		Priority: request.Workflow.Priority, RequestID: request.ID, SubmittedAt: now(),
 		Folder: filepath.Join(request.Dir, ".sluice", string(id)),
 	}, spec, err
+}
+
+// history looks for runtimes in the last run of the same name from the same directory.
+func (e *Engine) history(ctx context.Context, request Request) map[workflow.CommandIndex]workflow.Runtime {
+	w := request.Workflow
+	if !slices.ContainsFunc(w.Jobs, func(job workflow.Job) bool { return !job.Estimated }) {
+		return nil
+	}
+	id, _ := ask(ctx, e, func() (workflow.RunID, error) {
+		for _, record := range slices.Backward(e.runs.records) {
+			if record.Name == w.Name && record.Dir == request.Dir && e.summary(record.ID).Counts[workflow.Succeeded] > 0 {
+				return record.ID, nil
+			}
+		}
+		return "", nil
+	})
+	if id == "" {
+		return nil
+	}
+	spec, jobs, err := e.store.Load(id)
+	if err != nil {
+		return nil // it would only have saved time
+	}
+	return core.History(w, spec, jobs)
 }
 
 // randomWord is short enough to type, and starts with a letter so that no program
@@ -142,9 +170,11 @@ func makeFolder(record workflow.Run, kind workflow.SiteKind) (string, error) {
 
 // A Script is what a site would be given.
 type Script struct {
-	Site string
-	Jobs []string
-	Text string
+	Site      string
+	Jobs      []string
+	Text      string
+	Packed    bool // the text runs only if that cannot be done
+	Unchecked bool
 }
 
 // DryRun makes Submit's checks and sends the scripts, changing nothing.
@@ -153,8 +183,8 @@ func (e *Engine) DryRun(ctx context.Context, request Request, send func(Script) 
 	if err != nil {
 		return err
 	}
-	for submission := range core.Preview(record, spec) {
-		script := Script{Site: record.Site}
+	for submission, packed := range core.Preview(record, spec) {
+		script := Script{Site: record.Site, Packed: packed, Unchecked: len(spec.Site.Offer.Queues) == 0}
 		for i := range submission.Tasks {
 			script.Jobs = append(script.Jobs, submission.Tasks[i].JobID)
 		}

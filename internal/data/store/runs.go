@@ -88,6 +88,23 @@ func (s *Store) Save(changes []workflow.Changes) error {
 	return s.write(ops)
 }
 
+// Delete removes a small run, in one transaction.
+func (s *Store) Delete(id workflow.RunID) error {
+	ops := []op{{Bucket: runsBucket, Key: []byte(id)}}
+	err := s.db.View(func(tx *bbolt.Tx) error {
+		for _, b := range []bucket{specsBucket, jobsBucket} {
+			for rest := range withPrefix(b.in(tx), runPrefix(id)) {
+				ops = append(ops, op{Bucket: b, Key: append(runPrefix(id), rest...)})
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.write(ops)
+}
+
 // Runs returns every run, oldest first.
 func (s *Store) Runs() (runs []workflow.Run, err error) {
 	err = s.db.View(func(tx *bbolt.Tx) error {

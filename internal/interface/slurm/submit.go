@@ -52,6 +52,16 @@ func (Cluster) Script(s *workflow.Submission) string {
 	return wrapper.Script(s, wrapper.Dialect{Directives: directives, ID: "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}", Element: "$SLURM_ARRAY_TASK_ID"})
 }
 
+// OnEachNode needs no job step on a single node.
+func (Cluster) OnEachNode(shape workflow.Resources, script, word string) string {
+	command := "/bin/bash --norc -c " + workflow.QuoteLines(`set -- "${SLURM_NODEID:-0}" "$1"`+"\n"+script) + " pilot " + word
+	if shape.Nodes > 1 {
+		// One node's end must not end the others.
+		return fmt.Sprintf("exec srun --ntasks-per-node=1 --cpus-per-task=%d --kill-on-bad-exit=0 --wait=0 --mpi=none %s", shape.Cores, command)
+	}
+	return "exec " + command
+}
+
 // clock rounds up to the minute, as Slurm would.
 func clock(d time.Duration) string {
 	minutes := int((d + time.Minute - 1) / time.Minute)

@@ -138,15 +138,6 @@ func (j *journal) rewrite() error {
 	return err
 }
 
-// close leaves a file only if it has something to tell.
-func (j *journal) close() error {
-	if len(j.held) > 0 {
-		return j.sync()
-	}
-	_ = os.Remove(j.path)
-	return nil
-}
-
 func encode(buf []byte, entry *pb.JournalEntry) []byte {
 	data, _ := proto.Marshal(entry) // its strings are valid UTF-8
 	return frame.Append(buf, data)

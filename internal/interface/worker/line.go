@@ -27,7 +27,7 @@ func (w *worker) claim(tasks []*pb.Task) error {
 		w.line = append(w.line, waitingTask{task, now})
 	}
 	err := w.journal.sync()
-	if err != nil {
+	if err != nil || w.leaving {
 		w.giveBack()
 	}
 	return err
@@ -50,11 +50,14 @@ func (w *worker) advance() {
 	if len(w.line) > 0 {
 		w.expiry.Reset(time.Until(w.line[0].since.Add(longestWait)))
 	}
-	if news := len(w.news.Reports) + len(w.news.Returned); news > 0 && news >= len(w.line) {
+	if news := len(w.news.Reports) + len(w.news.Returned); news > 0 && news >= len(w.line) || w.news.Leaving {
 		if w.stream != nil {
 			_ = w.stream.Send(w.news) // else the next engine hears it from the journal
 		}
 		w.news = new(pb.Reports)
+	}
+	if w.leaving && len(w.running) == 0 && w.stream != nil {
+		_ = w.stream.CloseSend()
 	}
 }
 

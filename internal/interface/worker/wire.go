@@ -29,17 +29,21 @@ func reportFromWire(r *pb.Report) workflow.Report {
 	}
 }
 
-func taskToWire(t workflow.Task, capacity workflow.NodeKind) *pb.Task {
+func taskToWire(t workflow.Task, capacity workflow.Amount) *pb.Task {
 	return &pb.Task{
 		Key:           keyToWire(t.Key),
 		Argv:          each(t.Argv, toBytes),
 		Variables:     each(t.Vars, func(v workflow.Var) []byte { return []byte(v.Name + "=" + v.Value) }),
 		Directory:     []byte(t.Dir),
 		LogPath:       []byte(t.LogPath),
-		Needs:         &pb.Share{Cores: int32(t.Resources.Cores), Gpus: int32(t.Resources.GPUs), MemoryBytes: int64(t.Resources.Memory)},
-		Capacity:      &pb.Share{Cores: int32(capacity.Cores), Gpus: int32(capacity.GPUs), MemoryBytes: int64(capacity.Memory)},
 		WalltimeNanos: int64(t.Resources.Walltime),
+		Needs:         amountToWire(t.Resources.Amount()),
+		Capacity:      amountToWire(capacity),
 	}
+}
+
+func amountToWire(a workflow.Amount) *pb.Share {
+	return &pb.Share{Cores: int32(a.Cores), Gpus: int32(a.GPUs), MemoryBytes: int64(a.Memory)}
 }
 
 func toBytes(s string) []byte { return []byte(s) }

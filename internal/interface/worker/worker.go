@@ -30,12 +30,13 @@ const (
 	maxMessage  = 1 << 30
 )
 
-// addressFile names the engine's socket, which moves with the engine's state.
+// addressFile says where the engine is, which may change when it restarts.
 func addressFile(dir string) string { return filepath.Join(dir, "worker.address") }
 
 type worker struct {
 	// pilotFolder is the shared folder of the pilot that this worker is in, or "".
 	pilotFolder string
+	post        Post
 	host        string
 	devNull     *os.File
 	wake        chan struct{} // tells the patrol that a job has started
@@ -43,6 +44,8 @@ type worker struct {
 	// spawning is read-locked while a child exists whose pid is not yet known.
 	spawning sync.RWMutex
 	umask    int
+
+	provisions
 
 	mu       sync.Mutex
 	journal  *journal
@@ -55,50 +58,86 @@ type worker struct {
 	leaving  bool
 }
 
-// Run is a worker's life, with its journal in dir. It returns when it has neither
-// jobs nor an engine, or at once if another worker has the journal. When ctx ends,
-// as the machine shuts down, it stops its jobs and records a node failure for each.
+// Run is the local worker's life, with its journal in dir. It returns when it has
+// neither jobs nor an engine, or at once if another worker has the journal. When ctx
+// ends, as the machine shuts down, it stops its jobs and records a node failure for each.
 func Run(ctx context.Context, dir string) error {
-	// Each job keeps a thread in a system call, and the rest should not wait for those.
-	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
 	lock := flock.New(filepath.Join(dir, "worker.lock"))
 	if locked, err := lock.TryLock(); !locked {
 		return err
 	}
 	defer lock.Close()
-	w, err := newWorker(dir)
+	w, err := newWorker(dir, Post{})
 	if err != nil {
 		return err
 	}
+	_, err = w.live(ctx, route{
+		options: []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())},
+		dial: func() (net.Conn, error) {
+			address, _ := os.ReadFile(addressFile(dir))
+			return socket.Dial(context.Background(), string(address))
+		},
+	})
+	return err
+}
+
+// A route is how a worker finds its engine, and how long it waits for one while idle.
+type route struct {
+	dial                    func() (net.Conn, error)
+	options                 []grpc.DialOption
+	firstPatience, patience time.Duration
+}
+
+// live serves engines until it is time to go, and reports whether there ever was one.
+func (w *worker) live(ctx context.Context, to route) (attached bool, err error) {
 	w.buryOrphans()
 	go w.patrol()
-
-	for {
-		failure := w.serve(ctx, dir)
+	context.AfterFunc(ctx, func() {
+		reason := "the worker was told to shut down"
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			reason = context.Cause(ctx).Error()
+		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.leave(reason)
+	})
+	for giveUp := time.Now().Add(to.firstPatience); ; time.Sleep(redialPause) {
+		answered, failure := w.serve(to)
+		if answered {
+			attached, giveUp = true, time.Now().Add(to.patience)
+		}
 		w.mu.Lock()
 		if w.stream != nil {
 			w.stream = nil
 			w.giveBack()
 			_ = w.journal.sync() // the engine may not have saved what it was last told
 		}
-		if ctx.Err() != nil {
-			for _, p := range w.running {
-				p.stop(workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the worker was told to shut down"})
-			}
-		}
 		// Results that could not be written stay here until an engine has them.
-		if len(w.running) == 0 {
+		if len(w.running) == 0 && (w.leaving || time.Now().After(giveUp)) {
 			killStrays()
-			if err := w.journal.close(); err == nil || ctx.Err() != nil || errors.Is(err, fs.ErrNotExist) {
-				return failure
+			if err := w.journal.rewrite(); err == nil || len(w.journal.held) == 0 || w.leaving || errors.Is(err, fs.ErrNotExist) {
+				return attached, failure
 			}
 		}
 		w.mu.Unlock()
-		time.Sleep(redialPause)
 	}
 }
 
-func newWorker(dir string) (*worker, error) {
+// leave stops every job as a node failure, and takes no more. The caller holds mu.
+func (w *worker) leave(reason string) {
+	w.leaving, w.news.Leaving = true, true
+	for _, p := range w.running {
+		p.stop(workflow.Outcome{Cause: workflow.NodeFailure, Detail: reason})
+	}
+	w.giveBack()
+	w.advance()
+}
+
+func journalFile(dir string) string { return filepath.Join(dir, "worker.journal") }
+
+func newWorker(dir string, post Post) (*worker, error) {
+	// Each job keeps a thread in a system call, and the rest should not wait for those.
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
 	// Whatever a job's processes do to detach themselves, they end up as ours.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("becoming a subreaper: %w", err)
@@ -107,9 +146,9 @@ func newWorker(dir string) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{running: map[workflow.AttemptKey]*process{}, umask: -1, wake: make(chan struct{}, 1), news: new(pb.Reports)}
+	w := &worker{pilotFolder: post.Folder, post: post, running: map[workflow.AttemptKey]*process{}, umask: -1, wake: make(chan struct{}, 1), news: new(pb.Reports)}
 	w.expiry = time.AfterFunc(longestWait, w.expire)
-	if w.journal, err = openJournal(filepath.Join(dir, "worker.journal"), strings.TrimSpace(string(bootID))); err != nil {
+	if w.journal, err = openJournal(journalFile(dir), strings.TrimSpace(string(bootID))); err != nil {
 		return nil, err
 	}
 	if w.host, err = os.Hostname(); err != nil {
@@ -121,34 +160,31 @@ func newWorker(dir string) (*worker, error) {
 
 // serve obeys one engine for as long as it is there. An error is this worker's
 // own trouble, never the engine's absence.
-func (w *worker) serve(ctx context.Context, dir string) error {
-	address, _ := os.ReadFile(addressFile(dir))
-	conn, err := socket.Dial(ctx, string(address))
+func (w *worker) serve(to route) (answered bool, err error) {
+	conn, err := to.dial()
 	if err != nil {
-		return nil
+		return false, nil
 	}
 	defer conn.Close()
-	client, err := grpc.NewClient("passthrough:engine",
+	client, err := grpc.NewClient("passthrough:engine", append(to.options,
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return conn, nil }),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))...)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer client.Close()
-	stream, err := pb.NewDispatchClient(client).Attach(ctx)
+	stream, err := pb.NewDispatchClient(client).Attach(context.Background())
 	if err != nil {
-		return nil
+		return false, nil
 	}
-	w.greet(stream)
-	for {
+	for w.greet(stream); ; answered = true {
 		orders, err := stream.Recv()
 		if err != nil {
-			return nil
+			return answered, nil
 		}
 		if err := w.obey(orders); err != nil {
-			return err
+			return true, err
 		}
 	}
 }
@@ -158,7 +194,10 @@ func (w *worker) greet(stream pb.Dispatch_AttachClient) {
 	defer w.mu.Unlock()
 	w.stream, w.contexts, w.news = stream, map[workflow.RunID]workflow.Context{}, new(pb.Reports)
 	reports := each(w.journal.entries(), func(e *heldEntry) *pb.Report { return e.Report })
-	_ = stream.Send(&pb.Reports{Version: version, Reports: reports}) // Recv reports a broken stream
+	hello := &pb.Reports{Version: version, Reports: reports, Element: w.post.Element, Node: w.post.Node, TimeLeftNanos: int64(time.Until(w.post.Until))}
+	_ = stream.Send(hello) // Recv reports a broken stream
+	w.news.Leaving = w.leaving
+	w.advance()
 }
 
 func (w *worker) obey(orders *pb.Orders) error {
@@ -169,6 +208,9 @@ func (w *worker) obey(orders *pb.Orders) error {
 	}
 	for _, key := range orders.Confirmed {
 		delete(w.journal.held, keyFromWire(key))
+	}
+	if orders.Leave {
+		w.leave("its pilot was taken to be over")
 	}
 	if err := w.claim(orders.Start); err != nil {
 		return fmt.Errorf("claiming jobs: %w", err)

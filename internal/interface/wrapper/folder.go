@@ -57,6 +57,10 @@ func parseRecord(run workflow.RunID, name, line string) (workflow.Report, error)
 		r.EndedAt = r.StartedAt
 		r.Outcome = workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the batch system requeued it"}
 		return r, nil
+	case "homeless":
+		r.EndedAt = r.StartedAt
+		r.Outcome = workflow.Outcome{Cause: workflow.CannotStart, Detail: "the node cannot enter the job's directory"}
+		return r, nil
 	case "ended":
 		var code, oomKills int
 		_, err := fmt.Fscan(fields, &r.EndedAt, &code, &oomKills)

@@ -33,21 +33,35 @@ trap 'sluice_terminated=1' TERM
 trap : USR1 USR2
 sluice_started=$(command -p date +%s%N)
 sluice_persist sluice_claim || exit 97
+if [[ ! -d $sluice_dir || ! -x $sluice_dir ]]; then
+  sluice_persist sluice_record homeless
+  exit 1
+fi
 sluice_persist sluice_record started
 
+# A pipe, because a command that opens /dev/stderr would empty a file.
 [[ -d ${sluice_log%/*} ]] || command -p mkdir -p "${sluice_log%/*}"
+exec 3> >(trap '' TERM USR1 USR2 && command -p cat >>"$sluice_log" || command -p cat)
+sluice_logger=$!
 (
   umask "$sluice_umask"
-  cd -- "$sluice_dir" || exit 126
+  cd -- "$sluice_dir" || exit
   ((sluice_terminated == 0)) || exit 143
   set -- "${sluice_command[@]}" # out of the reach of the user's variables
   export "${sluice_variables[@]}"
   exec "$@"
-) </dev/null >>"$sluice_log" 2>&1
+) </dev/null >&3 2>&3 3>&-
 sluice_code=$?
+exec 3>&-
+# A filter in the background, such as tee, gets a moment to finish.
+for sluice_pause in 0.002 0.01 0.05 0.2 0.75 2; do
+  kill -0 "$sluice_logger" || break
+  command -p sleep "$sluice_pause"
+done
 
 # A command that was told to stop has not succeeded, whatever it says.
 ((sluice_terminated == 0)) || sluice_code=143
 [[ -s $sluice_log ]] || command -p rm -f "$sluice_log"
+[[ -d $sluice_folder/spool ]] || command -p mkdir -p "$sluice_folder/spool" # someone has tidied up
 sluice_persist sluice_record ended "$(command -p date +%s%N)" "$sluice_code" "$(sluice_oom_kills /proc/self/cgroup /sys/fs/cgroup)"
 exit "$sluice_code"

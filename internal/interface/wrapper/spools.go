@@ -138,14 +138,14 @@ func (s *Spools) follow(ctx context.Context, sp *spool, notify *fsnotify.Watcher
 	if notify != nil {
 		_ = notify.Add(spoolDir(sp.run.Folder)) // it only saves time; removing the folder undoes it
 	}
-	for ctx.Err() == nil {
-		err := s.scan(&sp.run)
+	for busy := false; ctx.Err() == nil; {
+		err := s.scan(&sp.run, busy)
 		var again <-chan time.Time
 		s.mu.Lock()
 		if err == nil {
 			sp.readAt = time.Now()
 		}
-		if sp.busy {
+		if busy = sp.busy; busy {
 			again = time.After(scanPause)
 		}
 		s.mu.Unlock()
@@ -160,12 +160,14 @@ func (s *Spools) follow(ctx context.Context, sp *spool, notify *fsnotify.Watcher
 	}
 }
 
-func (s *Spools) scan(run *workflow.Run) error {
+func (s *Spools) scan(run *workflow.Run, busy bool) error {
 	dir := spoolDir(run.Folder)
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		// Deleted, and so without records, unless the whole file system is away.
-		_, err = os.Stat(run.Dir)
+		if _, err = os.Stat(run.Dir); err == nil && busy {
+			_ = Prepare(run.Folder) // for the jobs that are still queued
+		}
 	}
 	if err != nil {
 		return err

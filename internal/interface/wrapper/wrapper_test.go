@@ -43,7 +43,7 @@ func outcomes(t *testing.T, run *workflow.Run) (ends []string) {
 			}
 		}
 		return true
-	}).scan(run))
+	}).scan(run, false))
 	return ends
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -61,7 +62,10 @@ func (p *program) checkSite(ctx context.Context, bundle *reader.Bundle, values p
 	}
 	defer engine.Close()
 	// The engine makes all its checks before it sends the first script.
-	for _, err := range engine.DryRun(ctx, request) {
+	for script, err := range engine.DryRun(ctx, request) {
+		if script.GetUnchecked() {
+			return fmt.Errorf("%s is valid, but site %s does not answer, so its requests were not checked", bundle.Path, site)
+		}
 		return err
 	}
 	return nil

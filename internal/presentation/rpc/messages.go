@@ -37,10 +37,14 @@ func runMessage(r core.Summary) *pb.Run {
 		Id: string(r.ID), Name: valid(r.Name), State: pb.RunState(r.State + 1), Site: r.Site, Directory: r.Dir, File: r.File,
 		Priority: r.Priority, Jobs: c.Total(), SubmittedAt: timestamp(r.SubmittedAt), EndedAt: timestamp(r.EndedAt),
 		Cancelling: r.Cancelled && r.State == workflow.RunRunning, Trouble: valid(r.Trouble),
+		UsedCoreSeconds: r.Used, AllocatedCoreSeconds: r.Used + r.Idle,
 		Counts: &pb.Counts{
 			Waiting: c[workflow.Waiting], Ready: c[workflow.Ready], Queued: c[workflow.Queued], Running: c[workflow.Running],
 			Succeeded: c[workflow.Succeeded], Failed: c[workflow.Failed], Cancelled: c[workflow.Cancelled], Skipped: c[workflow.Skipped],
 		},
+	}
+	if r.Unpacked != "" {
+		run.Notice = "its jobs run direct, not packed, because " + valid(r.Unpacked)
 	}
 	if r.TimeLeft != nil {
 		run.TimeLeft = durationpb.New(*r.TimeLeft)
@@ -76,6 +80,12 @@ func attemptMessage(a core.AttemptView) *pb.Attempt {
 	}
 	if a.Handle != nil {
 		attempt.BatchId = valid(a.Handle.String())
+	}
+	if a.Seat != nil {
+		attempt.Packed, attempt.BatchId = true, valid(a.Seat.BatchID)
+	}
+	if a.Usage != (workflow.Usage{}) {
+		attempt.PeakMemoryBytes, attempt.CpuTime = int64(a.Usage.PeakMemory), durationpb.New(a.Usage.CPU)
 	}
 	if cause == workflow.Success || cause == workflow.ExitCode {
 		attempt.ExitCode = &a.Outcome.Code

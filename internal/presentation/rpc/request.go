@@ -23,6 +23,11 @@ const (
 	maxReplay   = 1_000_000
 )
 
+var packings = map[pb.Pack]workflow.Packing{
+	pb.Pack_PACK_UNSPECIFIED: workflow.PackAuto, pb.Pack_PACK_AUTO: workflow.PackAuto,
+	pb.Pack_PACK_ALWAYS: workflow.PackAlways, pb.Pack_PACK_NEVER: workflow.PackNever,
+}
+
 // readRequest checks a submission and reads its workflow.
 func readRequest(ctx context.Context, in *pb.SubmitRequest) (engine.Request, error) {
 	if cause := mistakeIn(in); cause != "" {
@@ -46,7 +51,7 @@ func readRequest(ctx context.Context, in *pb.SubmitRequest) (engine.Request, err
 		w.Priority = *in.Priority
 	}
 	request := engine.Request{
-		ID: in.RequestId, Workflow: w, File: path, Dir: in.Directory, Site: in.Site, Cores: int(in.Cores), Replay: in.Replay,
+		ID: in.RequestId, Workflow: w, File: path, Dir: in.Directory, Site: in.Site, Cores: int(in.Cores), Replay: in.Replay, Pack: packings[in.Pack],
 		Context: workflow.Context{Umask: 0o077, StackLimit: in.StackLimit},
 	}
 	if in.Umask != nil {

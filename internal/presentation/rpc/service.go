@@ -35,7 +35,7 @@ func (s *service) DryRun(in *pb.SubmitRequest, stream pb.Sluice_DryRunServer) er
 		return err
 	}
 	return s.engine.DryRun(stream.Context(), request, func(script engine.Script) error {
-		return stream.Send(&pb.Script{Site: script.Site, Jobs: script.Jobs, Text: []byte(script.Text)})
+		return stream.Send(&pb.Script{Site: script.Site, Jobs: script.Jobs, Text: []byte(script.Text), Packed: script.Packed, Unchecked: script.Unchecked})
 	})
 }
 

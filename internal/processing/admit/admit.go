@@ -139,9 +139,24 @@ func Ceiling(t *workflow.Template, site *workflow.Site) (workflow.Size, time.Dur
 	return lowerLimit(t.Retry.MaxMemory, memory), lowerLimit(t.Retry.MaxWalltime, queues[i].MaxWalltime)
 }
 
-func lowerLimit[T ~int64](a, b T) T {
+func lowerLimit[T ~int | ~int64](a, b T) T {
 	if a == 0 || b == 0 {
 		return max(a, b)
 	}
 	return min(a, b)
+}
+
+// PilotNode returns the nodes on which a pilot for such jobs would run, the
+// commonest in their queue, and that queue's time limit.
+func PilotNode(t *workflow.Template, site *workflow.Site) (nodes workflow.NodeKind, limit time.Duration) {
+	queues, _ := queuesFor(t, site)
+	for _, q := range queues {
+		for _, n := range q.Nodes {
+			if n.Count > nodes.Count && (n.GPUs > 0 || t.Resources.GPUs == 0) {
+				nodes, limit = n, q.MaxWalltime
+			}
+		}
+	}
+	nodes.Cores = lowerLimit(nodes.Cores, site.Pilots.Cores)
+	return nodes, limit
 }

@@ -3,11 +3,12 @@ package core
 import (
 	"time"
 
+	"sluice/internal/processing/place"
 	"sluice/internal/workflow"
 )
 
-// A round trip to the worker, with its sync, can cost more than a short job. So
-// while jobs are short, the worker gets a few before there is room for them. It
+// A round trip to a worker, with its syncs, can cost more than a short job. So
+// while jobs are short, a worker gets a few before there is room for them. It
 // starts them in order as room appears, and returns those that wait long.
 const (
 	workAhead = 25 * time.Millisecond
@@ -15,30 +16,42 @@ const (
 	notShort  = 4 * workAhead
 )
 
-func (s *site) timed(ran time.Duration) { s.recent = (3*s.recent + min(max(ran, 0), notShort)) / 4 }
+func (p *pool) timed(ran time.Duration) { p.recent = (3*p.recent + min(max(ran, 0), notShort)) / 4 }
 
-// Returned takes back tasks that the local worker did not start.
-func (c *Core) Returned(keys []workflow.AttemptKey) {
-	for _, key := range keys {
-		if r := c.runs[key.Run]; r != nil && key == r.lastKey(key.Job) && r.jobs[key.Job].State == workflow.Queued {
-			r.withdraw(key.Job)
-			c.local.recent = notShort
-		}
-	}
+// A lookout finds, during one pass, the jobs that may be sent ahead. Such a job
+// must be the one that would go next whichever jobs succeed in the meantime.
+type lookout struct {
+	pool *pool
+	last candidate // that was sent ahead
 }
 
-// mayGoAhead reports whether a job that does not fit may be sent all the same.
-// It must be the job that would go next whichever jobs succeed in the meantime.
-func (s *site) mayGoAhead(next candidate) bool {
-	cores := next.run.Machine().Cores
-	ahead := min(mostAhead, cores*int(workAhead/max(s.recent, time.Microsecond)))
+// worker returns the one with the shortest line for a job that does not fit.
+func (o *lookout) worker(workers []*worker, next candidate, job place.Job) (best int, ok bool) {
+	r := next.run
 	// After a reboot nobody knows whether such a job had started.
-	if s.used.cores >= cores+ahead || s.recent > workAhead || next.run.w.TemplateOf(next.job).Retry.NotRestartable {
-		return false
+	if o.pool.recent > workAhead || r.w.TemplateOf(next.job).Retry.NotRestartable {
+		return 0, false
 	}
-	for _, r := range s.runs {
-		for j := range r.active {
-			if r.mayRelease(j, next) {
+	perCore := int(workAhead / max(o.pool.recent, time.Microsecond))
+	for i, w := range workers {
+		able := w.capacity.Holds(job.Needs) && r.core.now.Add(job.Stay) <= w.until
+		if line := -w.free().Cores; able && line < min(mostAhead, perCore*w.capacity.Cores) && (!ok || line < -workers[best].free().Cores) {
+			best, ok = i, true
+		}
+	}
+	if ok = ok && o.certain(next); ok {
+		o.last = next
+	}
+	return best, ok
+}
+
+func (o *lookout) certain(next candidate) bool {
+	if last := o.last; last.lane == next.lane && next.run.ranks[last.job] == next.run.ranks[next.job] && next.run.w.Jobs[next.job].Group == workflow.NoGroup {
+		return !next.run.mayRelease(last.job, next) // the rest were checked for last
+	}
+	for _, w := range o.pool.workers {
+		for key, t := range w.jobs {
+			if t.run.mayRelease(key.Job, next) {
 				return false
 			}
 		}

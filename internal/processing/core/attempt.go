@@ -2,15 +2,16 @@ package core
 
 import (
 	"cmp"
+	"time"
 
 	"sluice/internal/processing/launch"
 	"sluice/internal/workflow"
 )
 
 // begin opens a job's next attempt.
-func (r *Run) begin(j workflow.JobIndex, handle *workflow.Handle) {
+func (r *Run) begin(j workflow.JobIndex, handle *workflow.Handle, seat *workflow.Seat) {
 	want, job := r.nextResources(j), &r.jobs[j]
-	job.Attempts = append(job.Attempts, workflow.Attempt{Memory: want.Memory, Walltime: want.Walltime, Handle: handle, QueuedAt: r.core.now})
+	job.Attempts = append(job.Attempts, workflow.Attempt{Memory: want.Memory, Walltime: want.Walltime, Handle: handle, Seat: seat, QueuedAt: r.core.now})
 	r.setState(j, workflow.Queued)
 	if handle != nil {
 		r.site.watch(r, r.lastKey(j))
@@ -34,43 +35,48 @@ func (r *Run) withdraw(j workflow.JobIndex) {
 	}
 }
 
-// Observe takes a report from an attempt's claimant. Reports may be repeated.
-func (c *Core) Observe(report workflow.Report) {
+// Observe takes a report from a batch job's wrapper. Reports may be repeated.
+func (c *Core) Observe(report workflow.Report) { c.observe(report, nil) }
+
+// observe takes a report from a worker or, if that is nil, from a wrapper.
+func (c *Core) observe(report workflow.Report, from *worker) {
 	key, r := report.Key, c.runs[report.Key.Run]
 	if r == nil || key.Job < 0 || int(key.Job) >= len(r.jobs) || key.Number < 1 {
-		c.disown(report, nil)
+		c.disown(report, nil, from)
 		return
 	}
-	j, job := key.Job, &r.jobs[key.Job]
-	if int(key.Number) == len(job.Attempts)+1 && job.State.Pending() && r.unmet[j] == 0 {
-		r.begin(j, report.Handle)
+	// A pilot gets nothing that is not saved, so there is nothing to adopt from one.
+	j, job, packed := key.Job, &r.jobs[key.Job], from != nil && from.pilot != nil
+	if int(key.Number) == len(job.Attempts)+1 && job.State.Pending() && r.unmet[j] == 0 && !packed {
+		r.begin(j, report.Handle, nil)
 	}
-	if key != r.lastKey(j) || !job.State.Active() {
-		c.disown(report, r)
+	if key != r.lastKey(j) || !job.State.Active() || c.workerOf(job.Last()) != from {
+		c.disown(report, r, from)
 		return
 	}
 	a := job.Last()
-	a.Host, a.StartedAt = report.Host, report.StartedAt
-	if report.Handle != nil {
+	a.Host, a.StartedAt, a.Usage = report.Host, report.StartedAt, report.Usage
+	if from == nil {
 		r.site.claimed(key, report.Handle)
 	}
 	r.setState(j, workflow.Running)
-	switch {
-	case report.Outcome.Cause == workflow.NotEnded:
-	case report.Handle != nil:
+	switch ended := report.Outcome.Cause != workflow.NotEnded; {
+	case ended && from == nil:
 		r.recorded(j, report)
-	default:
-		r.site.timed(report.EndedAt.Sub(report.StartedAt))
+	case ended:
+		from.pool.timed(report.EndedAt.Sub(report.StartedAt))
 		r.finish(j, report.EndedAt, report.Outcome)
+	case from != nil && job.StopAs.Ended(): // the order may have been lost, or come too soon
+		c.actions.Kill = append(c.actions.Kill, Kill{from.id, key})
 	}
 }
 
 // disown stops an attempt that is running although its job has no use for it.
-func (c *Core) disown(report workflow.Report, r *Run) {
+func (c *Core) disown(report workflow.Report, r *Run, from *worker) {
 	switch {
 	case report.Outcome.Cause != workflow.NotEnded:
-	case report.Handle == nil:
-		c.actions.Kill = append(c.actions.Kill, report.Key)
+	case from != nil:
+		c.actions.Kill = append(c.actions.Kill, Kill{from.id, report.Key})
 	case r != nil && !r.knowsStart(report.Key):
 		c.actions.Stop = append(c.actions.Stop, Stop{Site: r.site.config.Key, Jobs: []workflow.Handle{*report.Handle}})
 	}
@@ -81,11 +87,23 @@ func (r *Run) knowsStart(key workflow.AttemptKey) bool {
 	return int(key.Number) <= len(attempts) && attempts[key.Number-1].StartedAt != 0
 }
 
+// outlastMargin keeps very short jobs from counting as late.
+const outlastMargin = time.Second
+
 // finish closes a job's attempt, and ends the job or arranges the next one.
 func (r *Run) finish(j workflow.JobIndex, at workflow.Instant, outcome workflow.Outcome) {
 	job := &r.jobs[j]
 	a := job.Last()
+	if a.KilledWith != 0 {
+		at = min(at, a.EndedAt)
+	}
+	a.Outlasted = a.Seat != nil && a.StartedAt != 0 && siteFault(outcome) && at.Sub(a.StartedAt) > r.lengthOf(j).longest+outlastMargin
 	a.EndedAt, a.Outcome = at, outcome
+	r.learn(j, a)
+	r.record.Used += r.coreSeconds(j, 0, at)
+	if w := r.core.workerOf(a); w != nil && w.pilot != nil {
+		w.pilot.busy += r.coreSeconds(j, w.pilot.countedFrom, at)
+	}
 	delete(r.setbacks, j)
 	if !a.Provisional {
 		r.site.unwatch(r.lastKey(j))

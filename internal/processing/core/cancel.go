@@ -46,7 +46,7 @@ func (r *Run) stop(j workflow.JobIndex, as workflow.JobState) bool {
 	case job.Last().Handle != nil:
 		r.site.batch.toStop[r.lastKey(j)] = true
 	default:
-		r.core.actions.Kill = append(r.core.actions.Kill, r.lastKey(j))
+		r.core.actions.Kill = append(r.core.actions.Kill, Kill{r.core.workerOf(job.Last()).id, r.lastKey(j)})
 	}
 	job.StopAs = as
 	r.touch(j)

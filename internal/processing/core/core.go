@@ -4,18 +4,19 @@
 // A driver repeats these steps:
 //
 //  1. Tick, with the time.
-//  2. Any number of events: Add, Cancel, Observe, Returned, WorkerAttached,
-//     WorkerDetached, Submitted, Listed and Stopped.
+//  2. Any number of events: Add and Cancel; Attached, Heard, Detached and Left from
+//     workers; Observe from wrappers; and the replies to Actions.
 //  3. Decide, which returns the Actions to take.
 //  4. Save the Changes in one transaction and call Saved, or SaveFailed.
 //
-// Step 4 may be put off, but it must come before any Submission is sent, before
-// a Report's source is told to forget it, and before a user is answered. What
-// goes to a worker need not wait for it: the worker claims each attempt on disk,
-// and Observe adopts an attempt that a crash made the core forget.
+// Step 4 may be put off, but it must come before a Submission or a pilot's Start is
+// sent, before a Report's source is told to forget it, and before a user is answered.
+// What goes to the local worker need not wait for it: that worker claims each attempt
+// on disk, and the core adopts an attempt that a crash made it forget.
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -36,7 +37,9 @@ type Core struct {
 	now      workflow.Instant
 	runs     map[workflow.RunID]*Run
 	sites    []*site
-	local    *site
+	began    workflow.Instant
+	workers  map[workflow.WorkerID]*worker
+	local    *worker
 	unsaved  []*Run
 	saveErr  string
 	draining bool
@@ -46,23 +49,28 @@ type Core struct {
 
 // Actions are what the driver must do.
 type Actions struct {
-	Start  []workflow.Task       // on the local worker
-	Kill   []workflow.AttemptKey // likewise
-	Submit []workflow.Submission // answer each with Submitted
-	Poll   []Poll                // answer each with Listed
-	Stop   []Stop                // answer each with Stopped, if it worked
+	Start   []Start
+	Kill    []Kill
+	Dismiss []workflow.WorkerID
+	Recruit []Recruit
+	Read    []Read                // answer each with JournalRead
+	Submit  []workflow.Submission // answer each with Submitted
+	Poll    []Poll                // answer each with Listed
+	Stop    []Stop                // answer each with Stopped, if it worked
 }
 
 // New returns a Core with no runs.
 func New(options Options) *Core {
-	c := &Core{options: options, runs: map[workflow.RunID]*Run{}}
-	c.local = &site{config: workflow.Site{Key: workflow.SiteKey{Name: "local"}, Kind: workflow.Local}, recent: notShort}
-	c.sites = []*site{c.local}
+	c := &Core{options: options, runs: map[workflow.RunID]*Run{}, workers: map[workflow.WorkerID]*worker{}}
+	c.sites = []*site{{config: workflow.Site{Key: workflow.SiteKey{Name: "local"}, Kind: workflow.Local}}}
+	c.local = c.worker(workflow.WorkerID{})
+	c.local.pool = c.sites[0].pool(workflow.PoolKey{})
+	c.local.pool.workers = []*worker{c.local}
 	return c
 }
 
 // Tick sets the time of the events that follow. Time never runs backwards here.
-func (c *Core) Tick(now workflow.Instant) { c.now = max(c.now, now) }
+func (c *Core) Tick(now workflow.Instant) { c.now, c.began = max(c.now, now), cmp.Or(c.began, now) }
 
 // Add takes on a run that is already saved, be it new or from before a restart.
 // Add runs oldest first: a site follows its newest run's settings.
@@ -72,10 +80,12 @@ func (c *Core) Add(r *Run) {
 		s = &site{batch: newBatch()}
 		c.sites = append(c.sites, s)
 	}
-	s.config, s.context = r.spec.Site, r.spec.Context
-	s.runs = append(s.runs, r)
+	if s.config.Kind == "" || !r.record.Pilots {
+		s.config, s.context = r.spec.Site, r.spec.Context
+	}
 	r.core, r.site, r.waitingSince = c, s, c.now
 	c.runs[r.record.ID] = r
+	s.add(r)
 	r.resume()
 }
 
@@ -92,7 +102,7 @@ func (c *Core) Run(id workflow.RunID) *Run { return c.runs[id] }
 // Counts returns how many runs have not ended, and how many are not settled.
 func (c *Core) Counts() (running, unsettled int) {
 	for _, r := range c.runs {
-		if r.record.State == workflow.RunRunning {
+		if r.record.State == workflow.RunRunning && !r.record.Pilots {
 			running++
 		}
 	}
@@ -106,7 +116,7 @@ func (c *Core) Site(key workflow.SiteKey) (workflow.SiteKind, workflow.Environme
 }
 
 // NeedsWorker reports whether any run is on the local site.
-func (c *Core) NeedsWorker() bool { return len(c.local.runs) > 0 }
+func (c *Core) NeedsWorker() bool { return len(c.local.pool.lanes) > 0 }
 
 // Drain stops anything more from starting, before the driver exits.
 func (c *Core) Drain() { c.draining = true }
@@ -117,17 +127,24 @@ func (c *Core) Decide() Actions {
 		for _, r := range s.runs {
 			r.endDelays()
 		}
-		if s.batch != nil {
-			c.stopBatchJobs(s)
-			c.poll(s)
+		for _, p := range s.pools {
+			c.closePilots(p)
 		}
-		switch {
-		case c.saveErr != "" || c.draining:
-		case s.batch != nil:
-			c.submit(s)
-		case s.attached:
-			c.startLocal(s)
+		c.dispatch(s)
+	}
+	for _, r := range c.unsaved {
+		r.conclude()
+	}
+	for _, s := range c.sites[1:] {
+		for _, p := range s.pools {
+			c.review(p)
 		}
+		s.pools = slices.DeleteFunc(s.pools, func(p *pool) bool {
+			return len(p.lanes)+len(p.pilots) == 0 && !p.recruiting && c.now.Sub(p.failedAt) > rememberFailure
+		})
+		c.dispatch(s) // a review may have found jobs that are to go direct
+		c.stopBatchJobs(s)
+		c.poll(s)
 	}
 	for _, r := range c.unsaved {
 		r.conclude()
@@ -135,6 +152,18 @@ func (c *Core) Decide() Actions {
 	actions := c.actions
 	c.actions = Actions{}
 	return actions
+}
+
+func (c *Core) dispatch(s *site) {
+	if c.saveErr != "" || c.draining {
+		return
+	}
+	for _, p := range s.pools {
+		c.placeJobs(p)
+	}
+	if s.batch != nil {
+		c.submit(s)
+	}
 }
 
 // Deadline is when Decide next has work without an event; zero means never.
@@ -155,6 +184,14 @@ func (c *Core) Deadline() workflow.Instant {
 			consider(s.pollDue())
 			consider(s.submitDue())
 		}
+		for _, p := range s.pools {
+			if due := p.reviewDue(); due != 0 {
+				consider(max(due, c.now+1))
+			}
+			for _, pilot := range p.pilots {
+				consider(pilot.readAt)
+			}
+		}
 	}
 	return next
 }
@@ -164,7 +201,7 @@ func (c *Core) Unsaved() bool { return len(c.unsaved) > 0 }
 
 // Urgent reports whether the Changes end a run, which someone is likely waiting for.
 func (c *Core) Urgent() bool {
-	return slices.ContainsFunc(c.unsaved, func(r *Run) bool { return r.record.State != workflow.RunRunning })
+	return slices.ContainsFunc(c.unsaved, func(r *Run) bool { return r.record.State != workflow.RunRunning && !r.record.Pilots })
 }
 
 // Changes returns what has not been saved. It is valid until the next event.
@@ -183,7 +220,7 @@ func (c *Core) Saved() (settled []*Run) {
 		r.dirty, r.listed = r.dirty[:0], false
 		if r.record.Settled {
 			delete(c.runs, r.record.ID)
-			r.site.runs = slices.DeleteFunc(r.site.runs, func(other *Run) bool { return other == r })
+			r.site.remove(r)
 			settled = append(settled, r)
 		}
 	}

@@ -14,7 +14,10 @@ const (
 	pollInterval = 30 * time.Second
 )
 
-var slurmSite = workflow.SiteKey{Name: "slurm"}
+var (
+	slurmSite = workflow.SiteKey{Name: "slurm"}
+	local     workflow.WorkerID
+)
 
 // A driver stands in for the engine, with a disk that survives a crash.
 type driver struct {
@@ -23,7 +26,7 @@ type driver struct {
 	now   workflow.Instant
 	disk  []*savedRun
 	byID  map[workflow.RunID]*core.Run // settled ones too
-	order []workflow.RunID
+	order []workflow.RunID             // the users' runs
 }
 
 type savedRun struct {
@@ -59,14 +62,19 @@ func (d *driver) load(saved *savedRun) {
 }
 
 func (d *driver) submit(id workflow.RunID, spec *workflow.Spec) {
-	saved := &savedRun{workflow.Run{ID: id, Name: string(id), Folder: "FOLDER"}, spec, make([]workflow.JobStatus, len(spec.Workflow.Jobs))}
-	d.disk, d.order = append(d.disk, saved), append(d.order, id)
+	d.order = append(d.order, id)
+	d.submitAs(workflow.Run{ID: id, Name: string(id), Folder: "FOLDER"}, spec)
+}
+
+func (d *driver) submitAs(record workflow.Run, spec *workflow.Spec) {
+	saved := &savedRun{record, spec, make([]workflow.JobStatus, len(spec.Workflow.Jobs))}
+	d.disk = append(d.disk, saved)
 	d.load(saved)
 }
 
 func (d *driver) save() {
 	for _, changes := range d.Changes() {
-		saved := d.disk[slices.Index(d.order, changes.Run.ID)]
+		saved := d.disk[slices.IndexFunc(d.disk, func(s *savedRun) bool { return s.record.ID == changes.Run.ID })]
 		saved.record = changes.Run
 		for _, change := range changes.Jobs {
 			change.Status.Attempts = slices.Clone(change.Status.Attempts)
@@ -86,9 +94,10 @@ func newWorkflow() *workflow.Workflow {
 }
 
 func newSpec(w *workflow.Workflow, kind workflow.SiteKind, cores int) *workflow.Spec {
-	nodes := []workflow.NodeKind{{Count: 1, Cores: cores, Memory: 16 * workflow.GiB}}
+	nodes := []workflow.NodeKind{{Count: 4, Cores: cores, Memory: 16 * workflow.GiB}}
 	return &workflow.Spec{Workflow: w, Site: workflow.Site{
 		Key: workflow.SiteKey{Name: string(kind)}, Kind: kind, PollInterval: pollInterval,
-		Offer: workflow.Offer{Queues: []workflow.Queue{{Name: "only", Default: true, MaxWalltime: 24 * time.Hour, Nodes: nodes}}},
+		Pilots: workflow.PilotSettings{Short: 10 * time.Minute, MaxNodes: 4, Nodes: 1},
+		Offer:  workflow.Offer{Queues: []workflow.Queue{{Name: "only", Default: true, MaxWalltime: 24 * time.Hour, Nodes: nodes}}},
 	}}
 }

@@ -161,9 +161,9 @@ func (w *watch) absent(poll Poll) {
 	r, j, handle := w.run, w.key.Job, w.attempt().Handle
 	w.absentSince = cmp.Or(w.absentSince, r.core.now)
 	overdue := poll.at.Sub(w.absentSince) >= lostAfter
-	ask := r.site.config.Offer.Accounting && !w.accounted && !overdue
+	ask := r.site.config.Offer.Accounting && handle.BatchID != "" && !w.accounted && !overdue
 	switch {
-	case handle.BatchID == "":
+	case handle.BatchID == "" && w.job().State == workflow.Queued:
 		if !r.blind || w.stopping() {
 			w.setBack(w.reason)
 		}

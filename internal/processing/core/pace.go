@@ -54,7 +54,7 @@ func (r *Run) timeLeft() (time.Duration, bool) {
 	if r.record.Counts[workflow.Ready] > 0 {
 		path = max(path, work/float64(len(r.active)))
 	} else if r.site.batch == nil {
-		path = max(path, work/float64(r.Machine().Cores))
+		path = max(path, work/float64(r.machine().Cores))
 	}
 	return time.Duration(min(path, workflow.MaxDuration.Seconds()) * float64(time.Second)), true
 }

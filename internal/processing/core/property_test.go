@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"sluice/internal/processing/core"
 	"sluice/internal/workflow"
 )
 
@@ -25,6 +26,7 @@ func TestMain(m *testing.M) {
 func TestRandomRuns(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := &world{driver: newDriver(), t: t, ledger: map[workflow.AttemptKey]workflow.Cause{}}
+		w.workers = []*fakeWorker{{world: w}}
 		siteLimit := rapid.IntRange(0, 6).Draw(t, "site limit")
 		cancelled := map[workflow.RunID]bool{}
 		submit := func() {
@@ -45,10 +47,12 @@ func (w *world) actions(submit func(), cancelled map[workflow.RunID]bool) map[st
 	events := map[string]func(){
 		"submit": submit, "commit": w.commit, "attach": w.attach, "orders": w.readOrders, "reports": w.hearWorker,
 		"give back": w.giveBack, "spool": w.readSpool, "purge": w.purge,
-		"round": func() { w.round(rapid.IntRange(0, 3).Draw(t, "ends")) },
-		"start": func() { w.startQueued(rapid.IntRange(1, 4).Draw(t, "jobs")) },
-		"poll":  func() { w.answerPolls(often("works")) },
-		"stop":  func() { w.answerStops(often("works")) },
+		"pilots":  func() { w.answerPilots(often("works")) },
+		"cut off": func() { w.workers[rapid.IntRange(0, len(w.workers)-1).Draw(t, "worker")].cutOff() },
+		"round":   func() { w.round(rapid.IntRange(0, 3).Draw(t, "ends")) },
+		"start":   func() { w.startQueued(rapid.IntRange(1, 4).Draw(t, "jobs")) },
+		"poll":    func() { w.answerPolls(often("works")) },
+		"stop":    func() { w.answerStops(often("works")) },
 		"answer": func() {
 			w.answerCalls(workflow.Answer(rapid.IntRange(0, int(workflow.Full)).Draw(t, "answer")), rapid.Bool().Draw(t, "arrives"))
 		},
@@ -88,11 +92,12 @@ func (w *world) round(ends int) {
 	for _, event := range []func(){
 		w.attach, w.readOrders, w.commit, func() { w.answerCalls(workflow.Accepted, true) }, func() { w.startQueued(ends) },
 		func() {
-			for _, key := range w.running()[:min(ends, len(w.running()))] {
+			jobs := slices.DeleteFunc(w.running(), func(key workflow.AttemptKey) bool { return w.byID[key.Run].Record().Pilots })
+			for _, key := range jobs[:min(ends, len(jobs))] {
 				w.end(key, outcomes["ok"])
 			}
 		},
-		w.hearWorker, w.readSpool, func() { w.answerPolls(true) }, func() { w.answerStops(true) },
+		w.hearWorker, w.readSpool, func() { w.answerPolls(true) }, func() { w.answerStops(true) }, func() { w.answerPilots(true) },
 	} {
 		event()
 		w.decide()
@@ -106,7 +111,7 @@ func (w *world) drain() {
 		w.round(100)
 		w.commit()
 		w.checkViews()
-		if _, unsettled := w.Counts(); unsettled == 0 {
+		if _, unsettled := w.Counts(); unsettled == 0 && len(w.recruits) == 0 {
 			return
 		}
 		if deadline := w.Deadline(); deadline != 0 {
@@ -140,12 +145,13 @@ func randomSpec(t *rapid.T, siteLimit int) *workflow.Spec {
 		w.Jobs = append(w.Jobs, job)
 		w.Templates = append(w.Templates, workflow.Template{
 			Priority:  int32(upTo(2, "priority")),
-			Resources: workflow.Resources{Nodes: 1, Cores: 1 + upTo(1, "cores"), Memory: workflow.GiB},
+			Resources: workflow.Resources{Nodes: 1, Cores: 1 + upTo(1, "cores"), Memory: workflow.GiB, Walltime: time.Duration(upTo(1, "short")) * jobWalltime},
 			Retry:     workflow.Retry{Times: upTo(2, "retries"), Delay: time.Duration(upTo(1, "delay")) * time.Minute},
 		})
 	}
 	spec := newSpec(w, rapid.SampledFrom([]workflow.SiteKind{workflow.Local, workflow.Slurm}).Draw(t, "site"), localCores)
 	spec.Site.MaxJobs, spec.Site.Offer.Accounting = siteLimit, rapid.Bool().Draw(t, "accounting")
+	spec.Pack, spec.Site.Pilots.Nodes = workflow.Packing(upTo(int(workflow.PackAlways), "pack")), 1+upTo(1, "pilot nodes")
 	return spec
 }
 
@@ -167,7 +173,9 @@ func (w *world) checkViews() {
 			if !job.State.Active() {
 				continue
 			}
-			onSite[site.Kind]++
+			if job.Attempts[len(job.Attempts)-1].Seat == nil {
+				onSite[site.Kind]++
+			}
 			for g := flow.Jobs[j].Group; g != workflow.NoGroup; g = flow.Groups[g].Parent {
 				inGroup[g]++
 				w.checkLimit("group", inGroup[g], flow.Groups[g].MaxJobs)
@@ -238,9 +246,9 @@ func TestOrderFollowsTheFormula(t *testing.T) {
 			}
 		}
 		d := newDriver()
-		d.WorkerAttached(nil)
+		d.Attached(local, 0, nil)
 		d.submit("run", spec)
-		var line []workflow.Task
+		var line []core.Start
 		done := map[workflow.JobIndex]bool{}
 		for range flow.Jobs {
 			var ready []workflow.JobIndex
@@ -252,10 +260,10 @@ func TestOrderFollowsTheFormula(t *testing.T) {
 			want := slices.MinFunc(ready, func(a, b workflow.JobIndex) int {
 				return cmp.Or(cmp.Compare(priority[b], priority[a]), cmp.Compare(path[b], path[a]), cmp.Compare(a, b))
 			})
-			if line = append(line, d.Decide().Start...); len(line) == 0 || line[0].Key.Job != want {
+			if line = append(line, d.Decide().Start...); len(line) == 0 || line[0].Task.Key.Job != want {
 				t.Fatalf("the worker has %v, want job %d first", line, want)
 			}
-			d.Observe(workflow.Report{Key: line[0].Key, Outcome: outcomes["ok"]})
+			d.Heard(local, workflow.News{Reports: []workflow.Report{{Key: line[0].Task.Key, Outcome: outcomes["ok"]}}})
 			done[want], line = true, line[1:]
 		}
 	})

@@ -2,24 +2,18 @@ package core
 
 import "sluice/internal/workflow"
 
-// A readyQueue yields a run's ready jobs by indirect priority, passing over those
-// whose group is full. Such a job is parked with that group. While a group has
-// room and parked jobs, the best of them is back in the main heap, so no event
-// looks at more than a few jobs.
+// A readyQueue yields a run's ready jobs by indirect priority, lane by lane, passing
+// over those whose group is full. Such a job is parked with that group. While a group
+// has room and parked jobs, the best of them is back in its lane, so no event looks at
+// more than a few jobs.
 type readyQueue struct {
 	run    *Run
-	main   heap[workflow.JobIndex]
 	active []int // by group
 	parked map[workflow.GroupIndex]*heap[workflow.JobIndex]
 }
 
 func newReadyQueue(r *Run) readyQueue {
-	return readyQueue{
-		run:    r,
-		main:   heap[workflow.JobIndex]{before: r.outranks},
-		active: make([]int, len(r.w.Groups)),
-		parked: map[workflow.GroupIndex]*heap[workflow.JobIndex]{},
-	}
+	return readyQueue{run: r, active: make([]int, len(r.w.Groups)), parked: map[workflow.GroupIndex]*heap[workflow.JobIndex]{}}
 }
 
 func (r *Run) outranks(a, b workflow.JobIndex) bool {
@@ -33,20 +27,27 @@ func (r *Run) outranks(a, b workflow.JobIndex) bool {
 	return a < b
 }
 
-func (q *readyQueue) push(j workflow.JobIndex) { q.main.push(j) }
+func (q *readyQueue) push(j workflow.JobIndex) {
+	l := q.run.laneOf(j)
+	if l.jobs.push(j); l.pool != nil {
+		l.pool.changed = true
+	}
+}
 
-// best returns the job that should start next. It stays in the queue until it
-// is no longer ready, or is taken.
-func (q *readyQueue) best() (workflow.JobIndex, bool) {
-	for q.main.len() > 0 {
-		j := q.main.top()
+// best returns the job of a lane that should start next, and leaves it on top.
+func (q *readyQueue) best(l *lane) (workflow.JobIndex, bool) {
+	for l.jobs.len() > 0 {
+		j := l.jobs.top()
 		if q.run.jobs[j].State != workflow.Ready {
-			q.main.pop()
+			l.jobs.pop()
 		} else if g := q.fullGroup(j); g != workflow.NoGroup {
 			if q.parked[g] == nil {
-				q.parked[g] = &heap[workflow.JobIndex]{before: q.main.before}
+				q.parked[g] = &heap[workflow.JobIndex]{before: l.jobs.before}
 			}
-			q.parked[g].push(q.main.pop())
+			q.parked[g].push(l.jobs.pop())
+		} else if q.run.laneOf(j) != l {
+			q.push(l.jobs.pop())
+			continue
 		} else {
 			return j, true
 		}
@@ -54,9 +55,6 @@ func (q *readyQueue) best() (workflow.JobIndex, bool) {
 	}
 	return 0, false
 }
-
-// take removes the job that best returned.
-func (q *readyQueue) take() { q.main.pop() }
 
 func (q *readyQueue) occupy(j workflow.JobIndex, sign int) {
 	for g := range q.run.groupsOf(j) {
@@ -68,7 +66,7 @@ func (q *readyQueue) occupy(j workflow.JobIndex, sign int) {
 func (q *readyQueue) unpark(j workflow.JobIndex) {
 	for g := range q.run.groupsOf(j) {
 		if parked := q.parked[g]; parked != nil && parked.len() > 0 && !q.full(g) {
-			q.main.push(parked.pop())
+			q.push(parked.pop())
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (c *Core) Submitted(key workflow.SiteKey, receipt workflow.Receipt) {
 		b.backoff = longer(b.backoff, maxSiteBackoff)
 	case workflow.Full:
 		// Each element counts against a submit limit, so half as many may fit.
-		b.window = max(1, s.used.jobs+len(sent)/2)
+		b.window = max(1, s.jobs+len(sent)/2)
 		if b.backoff = longer(b.backoff, maxBackoff); len(sent) > 1 {
 			b.backoff = minBackoff
 		}

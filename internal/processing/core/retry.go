@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"time"
 
 	"sluice/internal/processing/admit"
 	"sluice/internal/workflow"
@@ -64,6 +65,9 @@ func (r *Run) nextResources(j workflow.JobIndex) workflow.Resources {
 	case workflow.OutOfMemory:
 		next.Memory = doubled(next.Memory, cmp.Or(memory, workflow.MaxSize))
 	case workflow.Timeout:
+		if last.Handle != nil { // it had whole minutes
+			next.Walltime = (next.Walltime + time.Minute - 1).Truncate(time.Minute)
+		}
 		next.Walltime = doubled(next.Walltime, cmp.Or(walltime, workflow.MaxDuration))
 	default:
 	}

@@ -20,12 +20,22 @@ type Run struct {
 	unmet  []int32 // parents that have not succeeded
 	doomed []bool  // follows a job that did not succeed
 
+	direct         *lane
+	pooled         []*lane
+	laneByTemplate []*lane            // nil where the jobs cannot be packed
+	launches       []bool             // by command: it starts tasks of its own
+	runtimes       []workflow.Runtime // by command
+	allRuntimes    workflow.Runtime
+	longestPath    float64
+
 	ready    readyQueue
 	delayed  heap[delay]
 	setbacks map[workflow.JobIndex]setback
 	active   map[workflow.JobIndex]struct{}
+	cores    int   // of the active jobs
+	reserved int   // places under its limit that a pass is holding
 	blind    bool  // its exit records could not be read at the last listing
-	watched  int   // attempts that its batch site is following
+	watched  int   // attempts that its batch site is following, and pilots not yet closed
 	pending  []int // by join: how many of its first members are known to have succeeded
 
 	core         *Core // nil unless the run was added
@@ -59,17 +69,26 @@ func NewRun(record workflow.Run, spec *workflow.Spec, jobs []workflow.JobStatus)
 	r.active = map[workflow.JobIndex]struct{}{}
 	r.setbacks = map[workflow.JobIndex]setback{}
 	r.ready = newReadyQueue(r)
+	r.makeLanes()
+	r.runtimes = make([]workflow.Runtime, len(w.Commands))
+	for command, seen := range spec.History {
+		r.runtimes[command] = seen
+	}
 	r.delayed.before = func(a, b delay) bool { return a.until < b.until || a.until == b.until && a.job < b.job }
 
 	for j, job := range r.eachJob {
 		if job.State == workflow.Succeeded {
 			r.satisfy(workflow.JobNode(j), func(workflow.JobIndex) {})
 		}
+		for i := range job.Attempts {
+			r.learn(j, &job.Attempts[i])
+		}
 	}
 	r.record.Counts = workflow.Counts{}
 	for j, job := range r.eachJob {
 		if job.State.Pending() {
-			job.State = r.enqueue(j)
+			job.State, r.laneOf(j).wanted = r.enqueue(j), true
+			r.longestPath = max(r.longestPath, r.ranks[j].Path)
 		}
 		r.record.Counts[job.State]++
 		r.pace.remaining += r.predictedSeconds(j)
@@ -94,9 +113,7 @@ func (r *Run) resume() {
 		if job.State.Active() {
 			r.occupy(j, +1)
 		}
-		if job.State == workflow.Queued {
-			r.site.queued++
-		}
+		r.countQueued(job, job.State, +1)
 		for i := range job.Attempts {
 			if a := &job.Attempts[i]; a.Handle != nil && (a.Provisional || a.Outcome.Cause == workflow.NotEnded) {
 				r.site.rewatch(r, r.key(j, i+1))
@@ -149,64 +166,6 @@ func (r *Run) satisfy(n workflow.Node, freed func(workflow.JobIndex)) {
 	}
 }
 
-// end gives a job its final state, with the consequences for its descendants.
-func (r *Run) end(j workflow.JobIndex, state workflow.JobState) {
-	r.setState(j, state)
-	if state != workflow.Succeeded {
-		r.skipDescendants(j)
-		return
-	}
-	r.satisfy(workflow.JobNode(j), func(child workflow.JobIndex) {
-		if r.jobs[child].State == workflow.Waiting {
-			r.setState(child, r.enqueue(child))
-		}
-	})
-}
-
-// setState is the one place where a job changes state, and keeps every tally.
-func (r *Run) setState(j workflow.JobIndex, state workflow.JobState) {
-	job := &r.jobs[j]
-	old := job.State
-	if state == workflow.Ready && r.record.Counts[workflow.Ready] == 0 {
-		r.waitingSince = r.core.now
-	}
-	job.State = state
-	r.record.Counts[old]--
-	r.record.Counts[state]++
-	if old == workflow.Queued {
-		r.site.queued--
-	}
-	if state == workflow.Queued {
-		r.site.queued++
-	}
-	switch {
-	case state.Active() && !old.Active():
-		r.occupy(j, +1)
-	case old.Active() && !state.Active():
-		r.occupy(j, -1)
-	}
-	if state.Ended() && !old.Ended() {
-		r.pace.ended(job, r.predictedSeconds(j))
-		delete(r.setbacks, j)
-	}
-	if !old.Pending() || !state.Pending() {
-		r.touch(j)
-	} else {
-		r.history.add(j) // NewRun works these two states out again
-	}
-}
-
-// occupy counts a job in (+1) or out of (-1) the limits of its groups and site.
-func (r *Run) occupy(j workflow.JobIndex, sign int) {
-	if sign > 0 {
-		r.active[j] = struct{}{}
-	} else {
-		delete(r.active, j)
-	}
-	r.ready.occupy(j, sign)
-	r.site.used.add(r.resourcesOf(j, r.jobs[j].Last()), sign)
-}
-
 // touch notes that a job must be saved.
 func (r *Run) touch(j workflow.JobIndex) {
 	r.history.add(j)
@@ -249,6 +208,12 @@ func (r *Run) conclude() {
 	}
 	if r.record.EndedAt == 0 {
 		r.record.EndedAt = r.core.now
+		for _, l := range r.pooled {
+			l.pool.reviewedAt = 0 // its pilots may go at once
+			for _, pilot := range l.pool.pilots {
+				pilot.charge()
+			}
+		}
 	}
 	r.record.Settled = r.watched == 0
 }

@@ -19,16 +19,17 @@ import (
 // TestScenarios plays testdata/*. Each command is an event, and what follows its
 // dashes is what the core then does. `go test -rewrite` brings that up to date.
 //
-//	run NAME site= cores= priority= max-jobs= site-max= accounting   (a job or group on each line)
+//	run NAME site= cores= priority= max-jobs= site-max= pack= accounting   (a job or group on each line)
 //	start JOB, end JOB... [OUTCOME]    reports from a worker or a wrapper
 //	receipt ANSWER                     to the last submission; ids count from 1
 //	listing [error] [blind]            to the last poll (JOB STATE on each line)
 //	attach [JOB...], returned JOB..., stopped, cancel RUN [JOB...]
+//	join PILOT, cut-off PILOT, journal [JOB...]    for pilots, which are named p1, p2…
 //	pass DURATION, crash [unsaved], disk full|free, show
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
-		s := &scenario{driver: newDriver(), keys: map[string]workflow.AttemptKey{}, handles: map[string]workflow.Handle{}, sentAt: map[string]workflow.Instant{}}
-		s.WorkerAttached(nil)
+		s := &scenario{driver: newDriver(), keys: map[string]workflow.AttemptKey{}, handles: map[string]workflow.Handle{}, sentAt: map[string]workflow.Instant{}, seats: map[string]workflow.WorkerID{}}
+		s.Attached(local, 0, nil)
 		datadriven.RunTest(t, path, s.play)
 	})
 }
@@ -38,8 +39,11 @@ type scenario struct {
 	keys     map[string]workflow.AttemptKey // by job id, which is unique in a file
 	handles  map[string]workflow.Handle
 	sentAt   map[string]workflow.Instant
+	seats    map[string]workflow.WorkerID
 	lastID   int
 	poll     core.Poll
+	read     core.Read
+	pilots   int
 	stop     core.Stop
 	diskFull bool
 }
@@ -60,9 +64,18 @@ func (s *scenario) play(t *testing.T, d *datadriven.TestData) string {
 	case "listing":
 		s.Listed(s.listing(words, d.Input))
 	case "attach":
-		s.WorkerAttached(mapped(words, func(job string) workflow.Report { return workflow.Report{Key: s.keys[job]} }))
+		s.Attached(local, 0, mapped(words, func(job string) workflow.Report { return workflow.Report{Key: s.keys[job]} }))
 	case "returned":
-		s.Returned(mapped(words, func(job string) workflow.AttemptKey { return s.keys[job] }))
+		s.Heard(local, workflow.News{Returned: mapped(words, func(job string) workflow.AttemptKey { return s.keys[job] })})
+	case "join":
+		id := s.seats[words[0]]
+		s.Attached(id, s.byID[id.Pilots].Spec().Workflow.Templates[0].Resources.Walltime, nil)
+	case "cut-off":
+		s.Detached(s.seats[words[0]], "")
+	case "journal":
+		s.JournalRead(s.read.Worker, core.Journal{Reports: mapped(words, func(job string) workflow.Report {
+			return workflow.Report{Key: s.keys[job], StartedAt: s.sentAt[job], EndedAt: s.now, Outcome: outcomes["ok"]}
+		})})
 	case "stopped":
 		s.Stopped(s.stop)
 	case "cancel":
@@ -90,7 +103,7 @@ func (s *scenario) play(t *testing.T, d *datadriven.TestData) string {
 }
 
 var outcomes = map[string]workflow.Outcome{
-	"ok": workflow.Exited(0), "error": workflow.Exited(1), "killed": workflow.Exited(143),
+	"ok": workflow.Exited(0), "error": workflow.Exited(1), "killed": workflow.Exited(143), "unreachable": workflow.Exited(workflow.PilotUnreachable),
 	"oom": {Cause: workflow.OutOfMemory}, "timeout": {Cause: workflow.Timeout},
 	"node-failure": {Cause: workflow.NodeFailure}, "cancelled": {Cause: workflow.Cancellation},
 }
@@ -105,8 +118,10 @@ func (s *scenario) report(ended bool, words []string) {
 			report := workflow.Report{Key: key, Host: "node", StartedAt: s.sentAt[job], EndedAt: s.now, Outcome: outcome}
 			if handle, ok := s.handles[job]; ok {
 				report.Handle = &handle
+				s.Observe(report)
+			} else {
+				s.Heard(s.seats[job], workflow.News{Reports: []workflow.Report{report}})
 			}
-			s.Observe(report)
 		}
 	}
 }
@@ -137,11 +152,14 @@ func (s *scenario) describe(actions core.Actions) string {
 		}
 		return id
 	}
-	for _, task := range actions.Start {
-		fmt.Fprintf(&out, "start %s%s\n", name(task.Key), limits(task.Resources))
+	for _, start := range actions.Start {
+		task := start.Task
+		s.seats[task.JobID] = start.Worker
+		delete(s.handles, task.JobID)
+		fmt.Fprintf(&out, "start %s%s%s\n", name(task.Key), limits(task.Resources), s.pilotName(" in ", start.Worker))
 	}
-	for _, key := range actions.Kill {
-		fmt.Fprintln(&out, "kill", name(key))
+	for _, kill := range actions.Kill {
+		fmt.Fprintln(&out, "kill", name(kill.Key))
 	}
 	for _, submission := range actions.Submit {
 		s.lastID++
@@ -162,7 +180,35 @@ func (s *scenario) describe(actions core.Actions) string {
 			fmt.Fprintln(&out, "list")
 		}
 	}
-	return out.String()
+	return out.String() + s.describePilots(actions)
+}
+
+func (s *scenario) pilotName(prefix string, id workflow.WorkerID) string {
+	if id == local {
+		return ""
+	}
+	return prefix + s.byID[id.Pilots].Spec().Workflow.Jobs[id.Element].ID
+}
+
+// describePilots also makes the pilots that are asked for, at once.
+func (s *scenario) describePilots(actions core.Actions) (text string) {
+	for _, id := range actions.Dismiss {
+		text += s.pilotName("dismiss ", id) + "\n"
+	}
+	for _, s.read = range actions.Read {
+		text += s.pilotName("read the journal of ", s.read.Worker) + "\n"
+	}
+	for _, order := range actions.Recruit {
+		w := order.Spec.Workflow
+		for j := range w.Jobs {
+			s.pilots++
+			w.Jobs[j].ID = fmt.Sprint("p", s.pilots)
+			s.seats[w.Jobs[j].ID] = workflow.WorkerID{Pilots: order.Run.ID, Element: workflow.JobIndex(j)}
+		}
+		s.submitAs(order.Run, order.Spec)
+		text += fmt.Sprintf("recruit with %d cores, %d GPUs\n", w.Templates[0].Resources.Cores, w.Templates[0].Resources.GPUs) + s.describe(s.Decide())
+	}
+	return text
 }
 
 func limits(r workflow.Resources) (text string) {
@@ -187,7 +233,10 @@ func (s *scenario) show() string {
 		if summary.TimeLeft != nil && run.Spec().Workflow.Jobs[0].Estimated {
 			head += fmt.Sprint(", ", *summary.TimeLeft, " left")
 		}
-		lines = append(lines, strings.TrimSuffix(head+": "+summary.Trouble, ": "))
+		if run.Spec().Pack != workflow.PackNever {
+			head += fmt.Sprintf(", %.0f core-seconds used and %.0f idle", summary.Used, summary.Idle)
+		}
+		lines = append(lines, strings.TrimSuffix(head+": "+summary.Trouble+summary.Unpacked, ": "))
 		for j := range run.Spec().Workflow.Jobs {
 			job := run.Job(workflow.JobIndex(j))
 			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("  %s %s: %s", job.ID, job.State, job.Reason), ": "))
@@ -225,6 +274,7 @@ func parseSpec(o map[string]string, input string) *workflow.Spec {
 	}
 	spec := newSpec(w, workflow.SiteKind(cmp.Or(o["site"], "local")), cmp.Or(number(o["cores"]), 8))
 	spec.Site.MaxJobs, spec.Site.Offer.MaxArray = number(o["site-max"]), number(o["max-array"])
+	spec.Pack = map[string]workflow.Packing{"auto": workflow.PackAuto, "always": workflow.PackAlways}[o["pack"]]
 	_, spec.Site.Offer.Accounting = o["accounting"]
 	return spec
 }

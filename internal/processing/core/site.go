@@ -2,7 +2,7 @@ package core
 
 import (
 	"math"
-	"time"
+	"slices"
 
 	"sluice/internal/workflow"
 )
@@ -12,29 +12,12 @@ type site struct {
 	config  workflow.Site
 	context workflow.Context
 	runs    []*Run
-	used    usage
-	queued  int
+	direct  []*lane
+	pools   []*pool
+	batch   *batch // nil for the local site
 
-	batch *batch // nil for the local site
-
-	// For the local site.
-	attached  bool
-	workerErr string
-	blocked   candidate     // the first job in line, if it does not fit
-	recent    time.Duration // a moving mean of how long jobs run
-}
-
-// usage is what a site's queued and running jobs hold.
-type usage struct {
-	jobs, cores, gpus int
-	memory            workflow.Size
-}
-
-func (u *usage) add(r workflow.Resources, sign int) {
-	u.jobs += sign
-	u.cores += sign * r.Cores
-	u.gpus += sign * r.GPUs
-	u.memory += workflow.Size(sign) * r.Memory
+	// Jobs that the site itself has. Packed jobs are their pilots' business.
+	jobs, queued int
 }
 
 // room is how many more jobs a limit allows.
@@ -45,43 +28,35 @@ func room(limit, used int) int {
 	return limit - used
 }
 
-func (s *site) room() int { return room(s.config.MaxJobs, s.used.jobs) }
+func (s *site) room() int { return room(s.config.MaxJobs, s.jobs) }
 
-func (r *Run) room() int { return room(r.w.MaxJobs, len(r.active)) }
+func (r *Run) room() int { return room(r.w.MaxJobs, len(r.active)+r.reserved) }
 
-// A candidate is a run's best ready job.
-type candidate struct {
-	run      *Run // nil if there is none
-	job      workflow.JobIndex
-	priority int64 // with ageing
-}
-
-// next returns the job that should start first among the eligible runs. A run
-// gains a step of priority for each ageing period in which it started nothing,
-// and runs of equal priority take turns.
-func (s *site) next(eligible func(*Run) bool) candidate {
-	var best candidate
-	for _, r := range s.runs {
-		if r.room() <= 0 || !eligible(r) {
-			continue
-		}
-		j, ok := r.ready.best()
-		if !ok {
-			continue
-		}
-		priority := int64(r.ranks[j].Priority) + r.age()
-		if best.run == nil || priority > best.priority || priority == best.priority && r.turn < best.run.turn {
-			best = candidate{r, j, priority}
-		}
+func (s *site) pool(key workflow.PoolKey) *pool {
+	if i := slices.IndexFunc(s.pools, func(p *pool) bool { return p.key == key }); i >= 0 {
+		return s.pools[i]
 	}
-	return best
+	p := &pool{key: key, site: s, recent: notShort}
+	s.pools = append(s.pools, p)
+	return p
 }
 
-func (r *Run) age() int64 {
-	return int64(r.core.now.Sub(r.waitingSince) / r.core.options.AgeingPeriod)
+func (s *site) add(r *Run) {
+	s.runs, s.direct = append(s.runs, r), append(s.direct, r.direct)
+	for _, l := range r.pooled {
+		l.pool = s.pool(l.key)
+		l.pool.join(l)
+	}
+	if r.spec.Pool != nil {
+		s.pool(*r.spec.Pool).addPilots(r)
+	}
 }
 
-func (r *Run) served() {
-	r.core.turns++
-	r.turn, r.waitingSince = r.core.turns, r.core.now
+func (s *site) remove(r *Run) {
+	ofRun := func(l *lane) bool { return l.run == r }
+	s.runs = slices.DeleteFunc(s.runs, func(other *Run) bool { return other == r })
+	s.direct = slices.DeleteFunc(s.direct, ofRun)
+	for _, l := range r.pooled {
+		l.pool.lanes = slices.DeleteFunc(l.pool.lanes, ofRun)
+	}
 }

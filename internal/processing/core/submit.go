@@ -33,32 +33,32 @@ func (s *site) submitDue() workflow.Instant {
 // submit sends the best ready job, with those of its shape that may go now.
 func (c *Core) submit(s *site) {
 	b := s.batch
-	limit := min(s.room(), room(b.window, s.used.jobs))
+	limit := min(s.room(), room(b.window, s.jobs))
 	if b.sending != nil || limit <= 0 || c.now < s.submitDue() {
 		return
 	}
-	first := s.next(func(*Run) bool { return true })
-	r := first.run
-	if r == nil {
+	first := pick(s.direct, anyRun)
+	if first.lane == nil {
 		return
 	}
+	r := first.run
 	floor := int64(math.MinInt64)
-	if rival := s.next(func(other *Run) bool { return other != r }); rival.run != nil {
+	if rival := pick(s.direct, func(other *Run) bool { return other != r }); rival.lane != nil {
 		floor = rival.priority - r.age()
 	}
-	jobs := r.takeArray(min(limit, r.room()), floor)
+	jobs := r.takeArray(r.direct, min(limit, r.room()), floor)
 	r.served()
 
 	token := workflow.Token(fmt.Sprint(r.record.ID, "-", c.options.Life, "-", c.turns))
 	submission := r.submission(token, jobs)
 	for i, j := range jobs {
-		r.begin(j, &workflow.Handle{Token: token, Array: len(jobs) > 1, Element: i})
+		r.begin(j, &workflow.Handle{Token: token, Array: len(jobs) > 1, Element: i}, nil)
 		b.sending = append(b.sending, r.lastKey(j))
 	}
 	c.actions.Submit = append(c.actions.Submit, submission)
 
 	b.gatherUntil = 0
-	if len(jobs) == limit || s.next(func(*Run) bool { return true }).run == nil {
+	if !r.record.Pilots && (len(jobs) == limit || pick(s.direct, anyRun).lane == nil) {
 		b.gatherUntil = c.now.Add(gatherTime)
 	}
 }
@@ -66,16 +66,16 @@ func (c *Core) submit(s *site) {
 // takeArray removes the best ready job from the queue, with others of its shape
 // whose priority is not below floor. Jobs of other shapes that come between keep
 // their places under every limit.
-func (r *Run) takeArray(limit int, floor int64) (jobs []workflow.JobIndex) {
+func (r *Run) takeArray(l *lane, limit int, floor int64) (jobs []workflow.JobIndex) {
 	var seen []workflow.JobIndex
 	inArray := map[workflow.JobIndex]bool{}
 	most, text := cmp.Or(r.spec.Site.Offer.MaxArray, defaultMaxArray), 0
 	for len(seen) < min(limit, 2*defaultMaxArray) && len(jobs) < min(most, defaultMaxArray) && text < maxScriptText {
-		j, ok := r.ready.best()
+		j, ok := r.ready.best(l)
 		if !ok || len(jobs) > 0 && int64(r.ranks[j].Priority) < floor {
 			break
 		}
-		r.ready.take()
+		l.jobs.pop()
 		if _, twice := inArray[j]; twice {
 			continue
 		}
@@ -126,7 +126,7 @@ func (r *Run) submission(token workflow.Token, jobs []workflow.JobIndex) workflo
 		Queue:     cmp.Or(t.Queue, site.Queue),
 		Account:   cmp.Or(t.Account, site.Account),
 	}
-	if len(jobs) > 1 {
+	if len(jobs) > 1 || r.record.Pilots {
 		submission.Label = workflow.Harmless(r.record.Name)
 	}
 	for _, option := range slices.Concat(site.Options, t.Options) {

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"slices"
 	"time"
 
 	"sluice/internal/processing/graph"
@@ -42,6 +41,9 @@ func (r *Run) Record() workflow.Run { return r.record }
 // Summary describes the run.
 func (r *Run) Summary() Summary {
 	summary := Summary{Run: r.record, Trouble: r.Trouble()}
+	for j := range r.active {
+		summary.Used += r.coreSeconds(j, 0, r.core.now)
+	}
 	if left, ok := r.timeLeft(); ok {
 		summary.TimeLeft = &left
 	}
@@ -60,37 +62,4 @@ func (r *Run) Job(j workflow.JobIndex) JobView {
 		view.Attempts = append(view.Attempts, AttemptView{*a, int32(i + 1), r.resourcesOf(j, a), r.record.LogPath(view.ID, r.key(j, i+1))})
 	}
 	return view
-}
-
-// Preview yields what a new run would hand to its site if every job succeeded and
-// no limit applied, wave by wave. On the local site each holds one task.
-func Preview(record workflow.Run, spec *workflow.Spec) func(yield func(workflow.Submission) bool) {
-	return func(yield func(workflow.Submission) bool) {
-		w := *spec.Workflow
-		w.Groups = make([]workflow.Group, len(w.Groups))
-		unlimited := *spec
-		unlimited.Workflow = &w
-		r := NewRun(record, &unlimited, nil)
-		for wave := r.takeWave(); len(wave) > 0; wave = r.takeWave() {
-			for _, jobs := range wave {
-				if !yield(r.submission(workflow.Token(record.ID), jobs)) {
-					return
-				}
-			}
-			for _, j := range slices.Concat(wave...) {
-				r.satisfy(workflow.JobNode(j), func(child workflow.JobIndex) { r.jobs[child].State = r.enqueue(child) })
-			}
-		}
-	}
-}
-
-func (r *Run) takeWave() (wave [][]workflow.JobIndex) {
-	limit := defaultMaxArray
-	if r.spec.Site.Kind == workflow.Local {
-		limit = 1
-	}
-	for jobs := r.takeArray(limit, -1<<63); len(jobs) > 0; jobs = r.takeArray(limit, -1<<63) {
-		wave = append(wave, jobs)
-	}
-	return wave
 }

@@ -58,7 +58,9 @@ type reasonKind struct {
 	state       workflow.JobState
 	cause       workflow.Cause
 	code        int32
+	attempts    int
 	inFullGroup bool
+	pool        *pool
 	lacks       shortage
 	batchReason string
 }
@@ -67,12 +69,13 @@ func (r *Run) reasonKind(j workflow.JobIndex) reasonKind {
 	job := &r.jobs[j]
 	kind := reasonKind{state: job.State}
 	if last := job.Last(); last != nil && job.State != workflow.Ready {
-		kind.cause, kind.code = last.Outcome.Cause, last.Outcome.Code
+		kind.cause, kind.code, kind.attempts = last.Outcome.Cause, last.Outcome.Code, len(job.Attempts)
 	}
 	switch {
 	case job.State == workflow.Ready:
-		if kind.inFullGroup = r.ready.fullGroup(j) != workflow.NoGroup; !kind.inFullGroup && r.site.batch == nil {
-			kind.lacks = r.lacks(j)
+		kind.inFullGroup, kind.pool = r.ready.fullGroup(j) != workflow.NoGroup, r.laneOf(j).pool
+		if kind.pool != nil && !kind.inFullGroup {
+			kind.lacks = r.lacks(j, kind.pool)
 		}
 	case job.State.Active() && r.watchOf(j) != nil:
 		kind.batchReason = r.watchOf(j).reason
@@ -194,25 +197,25 @@ func (r *Run) describeUnmet(n workflow.Node) string {
 }
 
 func (r *Run) whyReady(j workflow.JobIndex) string {
-	s := r.site
+	s, pool := r.site, r.laneOf(j).pool
 	if g := r.ready.fullGroup(j); g != workflow.NoGroup {
 		return fmt.Sprintf("waits for the limit of group %s (max-jobs %d)", r.w.Groups[g].Name, r.w.Groups[g].MaxJobs)
 	}
 	switch {
 	case r.room() <= 0:
 		return fmt.Sprintf("waits for the run's limit (max-jobs %d)", r.w.MaxJobs)
-	case s.room() <= 0:
+	case pool == nil && s.room() < r.direct.jobs.len(), s.room() <= 0 && (pool == nil || pool.local()):
 		return fmt.Sprintf("waits for the limit of site %s (max_jobs %d)", s.config.Key.Name, s.config.MaxJobs)
-	case r.core.saveErr != "" || s.batch == nil && !s.attached:
-		return "waits because " + cmp.Or(r.Trouble(), "the local worker is starting")
-	case s.batch == nil:
-		return r.whyNotStartedLocally(j)
+	case r.core.saveErr != "":
+		return "waits because " + r.Trouble()
+	case pool != nil:
+		return r.whyNotPlaced(j, pool)
 	case s.batch.retryAt > r.core.now:
 		return r.whyNotSubmitted(s.batch.retryAt, s.batch.submitErr)
-	case room(s.batch.window, s.used.jobs) <= 0:
+	case room(s.batch.window, s.jobs) <= 0:
 		return fmt.Sprintf("waits for the batch system's limit on submitted jobs, which leaves room for about %d", s.batch.window)
 	}
-	return "is about to be submitted"
+	return "waits its turn to be submitted"
 }
 
 func (r *Run) whyActive(j workflow.JobIndex) string {
@@ -223,10 +226,8 @@ func (r *Run) whyActive(j workflow.JobIndex) string {
 		return "is being stopped: it " + r.whySkipped(j)
 	case job.StopAs == workflow.Cancelled:
 		return "is being cancelled"
-	case w == nil && job.State == workflow.Queued:
-		return "is being started by the local worker"
 	case w == nil:
-		return ""
+		return r.core.workerOf(job.Last()).why(job.State)
 	}
 	return w.why()
 }
@@ -261,8 +262,8 @@ func (r *Run) Trouble() string {
 	case r.record.State != workflow.RunRunning:
 	case r.core.saveErr != "":
 		return "the engine cannot save its state and starts nothing new: " + r.core.saveErr
-	case s.workerErr != "":
-		return "the local worker is not running: " + s.workerErr
+	case s.batch == nil && r.core.local.absence != "":
+		return "the local worker is not running: " + r.core.local.absence
 	case s.batch == nil:
 	case s.batch.pollErr != "":
 		return fmt.Sprintf("site %s does not answer: %s", s.config.Key.Name, s.batch.pollErr)

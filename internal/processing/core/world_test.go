@@ -14,7 +14,7 @@ import (
 
 const localCores = 3
 
-// A world is a worker and a batch system that misbehave at random, round a core
+// A world is workers and a batch system that misbehave at random, round a core
 // that crashes at random. It keeps its own ledger of what really ran.
 type world struct {
 	*driver
@@ -22,11 +22,10 @@ type world struct {
 
 	ledger map[workflow.AttemptKey]workflow.Cause // every attempt that started
 
-	attached  bool
-	inTransit []workflow.AttemptKey // orders that the worker has not read, or has no room for
-	journal   []workflow.Report
-	unheard   []workflow.Report // on their way to the engine
-	heard     []workflow.AttemptKey
+	workers  []*fakeWorker // the local one first
+	ordered  []core.Start  // for pilots, waiting for a save
+	recruits []core.Recruit
+	reads    []core.Read
 
 	unsent    []workflow.Submission // waiting for a save
 	calls     []workflow.Submission
@@ -47,21 +46,8 @@ type batchJob struct {
 
 func (w *world) decide() {
 	actions := w.Decide()
-	for _, task := range actions.Start {
-		if w.attached {
-			w.inTransit = append(w.inTransit, task.Key)
-		} else {
-			w.t.Fatalf("%v was sent to no worker", task.Key)
-		}
-	}
-	killedInLine := false
-	for _, key := range actions.Kill {
-		if w.attached {
-			w.readOrders()
-			w.endLocal(key, workflow.Outcome{Cause: workflow.Cancellation})
-			killedInLine = killedInLine || slices.Contains(w.inTransit, key)
-		}
-	}
+	again := w.command(actions)
+	w.recruits, w.reads = append(w.recruits, actions.Recruit...), append(w.reads, actions.Read...)
 	for _, poll := range actions.Poll {
 		if w.lastPoll != 0 && w.now.Sub(w.lastPoll) < pollInterval {
 			w.t.Fatalf("two status queries %s apart", w.now.Sub(w.lastPoll))
@@ -69,8 +55,7 @@ func (w *world) decide() {
 		w.lastPoll, w.polls = w.now, append(w.polls, poll)
 	}
 	w.unsent, w.stops = append(w.unsent, actions.Submit...), append(w.stops, actions.Stop...)
-	if killedInLine {
-		w.giveBack()
+	if again {
 		w.decide()
 	}
 }
@@ -79,8 +64,13 @@ func (w *world) decide() {
 func (w *world) commit() {
 	w.save()
 	w.calls, w.unsent = append(w.calls, w.unsent...), nil
-	w.journal = slices.DeleteFunc(w.journal, func(r workflow.Report) bool { return slices.Contains(w.heard, r.Key) })
-	w.spool, w.spoolRead, w.heard = w.spool[w.spoolRead:], 0, nil
+	for _, start := range w.ordered {
+		w.worker(start.Worker).receive(start)
+	}
+	for _, worker := range w.workers {
+		worker.forgetConfirmed()
+	}
+	w.spool, w.spoolRead, w.ordered = w.spool[w.spoolRead:], 0, nil
 }
 
 func (w *world) crashEngine() {
@@ -92,7 +82,10 @@ func (w *world) crashEngine() {
 			w.enqueue(call)
 		}
 	}
-	w.attached, w.inTransit, w.unheard, w.heard = false, nil, nil, nil
+	for _, worker := range w.workers {
+		worker.disconnect()
+	}
+	w.ordered, w.recruits, w.reads = nil, nil, nil
 	w.unsent, w.calls, w.polls, w.stops, w.spoolRead, w.lastPoll = nil, nil, nil, nil, 0, 0
 	w.crash()
 }
@@ -140,68 +133,11 @@ func (w *world) running() []workflow.AttemptKey {
 	return slices.DeleteFunc(keys, func(key workflow.AttemptKey) bool { return w.ledger[key] != workflow.NotEnded })
 }
 
-func (w *world) attach() {
-	if !w.attached {
-		w.attached, w.unheard = true, nil
-		w.WorkerAttached(w.journal)
-		w.noteHeard(w.journal)
-	}
-}
-
-func (w *world) noteHeard(reports []workflow.Report) {
-	for _, report := range reports {
-		if report.Outcome.Cause != workflow.NotEnded {
-			w.heard = append(w.heard, report.Key)
-		}
-	}
-}
-
-func (w *world) readOrders() {
-	cores := func(key workflow.AttemptKey) int {
-		return w.byID[key.Run].Spec().Workflow.TemplateOf(key.Job).Resources.Cores
-	}
-	free := localCores
-	for _, report := range w.journal {
-		if report.Outcome.Cause == workflow.NotEnded {
-			free -= cores(report.Key)
-		}
-	}
-	for ; len(w.inTransit) > 0 && cores(w.inTransit[0]) <= free; w.inTransit = w.inTransit[1:] {
-		key := w.inTransit[0]
-		free -= cores(key)
-		w.begin(key)
-		report := workflow.Report{Key: key, StartedAt: w.now}
-		w.journal, w.unheard = append(w.journal, report), append(w.unheard, report)
-	}
-}
-
-func (w *world) giveBack() {
-	w.hearWorker()
-	w.Returned(w.inTransit)
-	w.inTransit = nil
-}
-
-func (w *world) hearWorker() {
-	if w.attached {
-		for _, report := range w.unheard {
-			w.Observe(report)
-		}
-		w.noteHeard(w.unheard)
-		w.unheard = nil
-	}
-}
-
-func (w *world) endLocal(key workflow.AttemptKey, outcome workflow.Outcome) {
-	i := slices.IndexFunc(w.journal, func(r workflow.Report) bool { return r.Key == key })
-	if i >= 0 && w.ledger[key] == workflow.NotEnded {
-		w.ledger[key], w.journal[i].Outcome, w.journal[i].EndedAt = outcome.Cause, outcome, w.now
-		w.unheard = append(w.unheard, w.journal[i])
-	}
-}
-
 // end ends a running attempt on either site.
 func (w *world) end(key workflow.AttemptKey, outcome workflow.Outcome) {
-	w.endLocal(key, outcome)
+	for _, worker := range w.workers {
+		worker.end(key, outcome)
+	}
 	for _, job := range w.queue {
 		if job.key == key && job.claimed {
 			w.endBatch(job, outcome)
@@ -217,6 +153,7 @@ func (w *world) endBatch(job *batchJob, outcome workflow.Outcome) {
 		return
 	}
 	w.ledger[job.key] = outcome.Cause
+	w.endPilot(job.key)
 	switch outcome.Cause {
 	case workflow.NodeFailure: // no record
 	case workflow.Timeout, workflow.Cancellation:
@@ -265,6 +202,7 @@ func (w *world) startQueued(n int) {
 		}
 		job.claimed = true
 		w.begin(job.key)
+		w.startPilot(job.key)
 		w.record(job, workflow.Outcome{})
 	}
 }

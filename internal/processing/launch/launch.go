@@ -27,6 +27,9 @@ func Task(run *workflow.Run, spec *workflow.Spec, key workflow.AttemptKey, resou
 		LogPath:   run.LogPath(job.ID, key),
 		Resources: resources,
 	}
+	if threads, ok := threadLimit(spec, t, task.Vars); ok {
+		task.Vars = append(task.Vars, threads)
+	}
 	if spec.Replay != nil {
 		seconds := job.Estimate.Seconds() * *spec.Replay
 		task.Argv = append(slices.Clone(strictBash), fmt.Sprintf("command -p sleep %.6f", seconds))
@@ -54,6 +57,18 @@ func ownVars(key workflow.AttemptKey, jobID string, r workflow.Resources) []work
 		vars = append(vars, workflow.Var{Name: "SLUICE_WALLTIME_SECONDS", Value: fmt.Sprint(int64(math.Ceil(r.Walltime.Seconds())))})
 	}
 	return vars
+}
+
+// threadLimit keeps OpenMP to a job's cores, unless its workflow says otherwise, its
+// submitter asked for fewer, or it may have tasks of its own among which to share them.
+func threadLimit(spec *workflow.Spec, t *workflow.Template, set []workflow.Var) (workflow.Var, bool) {
+	const name = "OMP_NUM_THREADS"
+	threads := t.Resources.Cores
+	if inherited, _ := strconv.Atoi(spec.Context.Env.Get(name)); inherited > 0 {
+		threads = min(threads, inherited)
+	}
+	return workflow.Var{Name: name, Value: strconv.Itoa(threads)},
+		len(t.Options) == 0 && t.Resources.Nodes == 1 && !slices.ContainsFunc(set, func(v workflow.Var) bool { return v.Name == name })
 }
 
 func resolve(dir, path string) string {

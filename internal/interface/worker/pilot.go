@@ -1,0 +1,132 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+
+	"sluice/internal/interface/certs"
+	"sluice/internal/workflow"
+)
+
+const (
+	// firstPatience is how long a pilot tries to reach an engine that it never has;
+	// patience, how long it stays without work for one that may be restarting.
+	firstPatience, patience = 10 * time.Second, 30 * time.Second
+	dialTimeout             = 3 * time.Second
+	// pingAfter, twice over, is how long it takes to notice a dead connection.
+	pingAfter = 10 * time.Second
+)
+
+// ErrUnreachable means that a pilot's worker never got through to the engine.
+var ErrUnreachable = errors.New("cannot reach the engine")
+
+// A Post is one node of a pilot.
+type Post struct {
+	Folder        string // of the run of pilots
+	Element, Node int32
+	Until         time.Time // when its jobs must be gone
+}
+
+func postDir(folder string, element, node int32) string {
+	return filepath.Join(folder, fmt.Sprintf("worker-%d-%d", element, node))
+}
+
+// RunPilot is like Run, for a worker inside an allocation. It also leaves when
+// the engine says so, or its time is up.
+func RunPilot(ctx context.Context, post Post) error {
+	bundle, err := os.ReadFile(certificateFile(post.Folder))
+	if err != nil {
+		return err
+	}
+	config, err := certs.Client(bundle)
+	if err != nil {
+		return err
+	}
+	dir := postDir(post.Folder, post.Element, post.Node)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	w, err := newWorker(dir, post)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithDeadlineCause(ctx, post.Until, errors.New("its pilot ran out of time"))
+	defer cancel()
+	var failures error
+	attached, err := w.live(ctx, route{
+		firstPatience: firstPatience, patience: patience,
+		options: []grpc.DialOption{
+			grpc.WithTransportCredentials(credentials.NewTLS(config)),
+			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingAfter}),
+		},
+		dial: func() (conn net.Conn, err error) {
+			conn, failures = dialAny(post.Folder)
+			return conn, failures
+		},
+	})
+	if !attached && err == nil && ctx.Err() == nil {
+		return errors.Join(ErrUnreachable, failures)
+	}
+	return err
+}
+
+// dialAny tries all of the engine's addresses at once: a login node has several,
+// and firewalls drop rather than refuse.
+func dialAny(folder string) (net.Conn, error) {
+	listed, err := os.ReadFile(addressFile(folder))
+	if err != nil {
+		return nil, err
+	}
+	type result struct {
+		conn net.Conn
+		err  error
+	}
+	addresses := strings.Fields(string(listed))
+	results, chosen := make(chan result), make(chan struct{})
+	defer close(chosen)
+	for _, address := range addresses {
+		go func() {
+			conn, err := net.DialTimeout("tcp", address, dialTimeout)
+			select {
+			case results <- result{conn, err}:
+			case <-chosen:
+				if err == nil {
+					conn.Close()
+				}
+			}
+		}()
+	}
+	failures := errors.New("no address answers")
+	for range addresses {
+		r := <-results
+		if r.err == nil {
+			return r.conn, nil
+		}
+		failures = errors.Join(failures, r.err)
+	}
+	return nil, failures
+}
+
+// ReadJournal returns what the worker of a pilot that is over has left. An attempt
+// without an outcome may or may not have started.
+func ReadJournal(folder string, id workflow.WorkerID) ([]workflow.Report, error) {
+	path := journalFile(postDir(folder, int32(id.Element), id.Node))
+	if _, err := os.Stat(path); err != nil {
+		return nil, err
+	}
+	j, err := openJournal(path, "another boot")
+	if err != nil {
+		return nil, err
+	}
+	return each(j.entries(), func(e *heldEntry) workflow.Report { return reportFromWire(e.Report) }), nil
+}

@@ -1,0 +1,142 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"sluice/internal/processing/admit"
+	"sluice/internal/workflow"
+)
+
+const (
+	// workerMemory is kept back for the worker in a pilot whose jobs state theirs.
+	workerMemory = 64 * workflow.MiB
+	// pilotMargin covers a pilot's start and end.
+	pilotMargin  = time.Minute
+	longestPilot = 24 * time.Hour
+)
+
+// A lane holds those of a run's ready jobs that go to one place: to a pool of
+// workers, or direct to the batch system. So neither kind waits behind the other.
+type lane struct {
+	run  *Run
+	jobs heap[workflow.JobIndex]
+
+	// Unless it is the direct lane.
+	key      workflow.PoolKey
+	pool     *pool             // set by Add
+	nodes    workflow.NodeKind // on which its pilots run, less workerMemory
+	walltime time.Duration     // the most that a pilot may have
+	wanted   bool              // some job was to take it when the run was loaded
+}
+
+func (r *Run) newLane() *lane {
+	return &lane{run: r, jobs: heap[workflow.JobIndex]{before: r.outranks}}
+}
+
+// A command that names one of these has several tasks.
+var launcher = regexp.MustCompile(`\b(srun|mpirun|mpiexec|mpprun|ibrun|aprun|jsrun)\b`)
+
+// makeLanes finds the pool, if any, that could take each template's jobs.
+func (r *Run) makeLanes() {
+	site := &r.spec.Site
+	r.direct = r.newLane()
+	if site.Kind == workflow.Local {
+		r.pooled = []*lane{r.newLane()}
+		return
+	}
+	if r.spec.Pack == workflow.PackNever {
+		return
+	}
+	r.laneByTemplate = make([]*lane, len(r.w.Templates))
+	byKey := map[workflow.PoolKey]*lane{}
+	options := fmt.Sprint(site.Options, site.Pilots, slices.Sorted(slices.Values(r.spec.Context.Env.BatchVariables())))
+	for i := range r.w.Templates {
+		t := &r.w.Templates[i]
+		if t.Resources.Nodes > 1 || slices.ContainsFunc(t.Options, func(o workflow.Option) bool { return o.System == site.Kind }) {
+			continue
+		}
+		key := workflow.PoolKey{
+			Site: site.Key, Folder: filepath.Dir(r.record.Folder), Queue: cmp.Or(t.Queue, site.Queue), Account: cmp.Or(t.Account, site.Account),
+			Options: options, Memory: t.Resources.Memory > 0, GPUs: t.Resources.GPUs > 0,
+		}
+		if byKey[key] == nil {
+			l := r.newLane()
+			l.key = key
+			l.nodes, l.walltime = admit.PilotNode(t, site)
+			l.nodes.Memory = cmp.Or(l.nodes.Memory, workflow.MaxSize) - workerMemory
+			l.walltime = min(cmp.Or(l.walltime, longestPilot), longestPilot)
+			byKey[key], r.pooled = l, append(r.pooled, l)
+		}
+		r.laneByTemplate[i] = byKey[key]
+	}
+	r.launches = make([]bool, len(r.w.Commands))
+	for i, command := range r.w.Commands {
+		r.launches[i] = r.spec.Replay == nil && launcher.MatchString(command)
+	}
+}
+
+// laneOf says where a job's next attempt should go. That changes as runtimes are learnt.
+func (r *Run) laneOf(j workflow.JobIndex) *lane {
+	if r.spec.Site.Kind == workflow.Local {
+		return r.pooled[0]
+	}
+	if r.laneByTemplate == nil || r.record.Unpacked != "" {
+		return r.direct
+	}
+	l, want, length := r.laneByTemplate[r.w.Jobs[j].Template], r.nextResources(j), r.lengthOf(j)
+	short := length.longest > 0 && length.longest <= r.spec.Site.Pilots.Short
+	switch {
+	case l == nil, r.launches[r.w.Jobs[j].Command], r.spec.Pack == workflow.PackAuto && !short:
+	case !l.nodes.Amount().Holds(want.Amount()), r.stay(j)+2*pilotMargin > l.walltime:
+	case want.Walltime == 0 && r.w.TemplateOf(j).Retry.NotRestartable: // it could outlast its pilot
+	case slices.ContainsFunc(r.jobs[j].Attempts, func(a workflow.Attempt) bool { return a.Outlasted }):
+	default:
+		return l
+	}
+	return r.direct
+}
+
+// A candidate is a lane's best job.
+type candidate struct {
+	*lane    // nil if there is none
+	job      workflow.JobIndex
+	priority int64 // with ageing
+}
+
+// pick returns the job that should start first among the eligible runs. A run
+// gains a step of priority for each ageing period in which it started nothing,
+// and runs of equal priority take turns.
+func pick(lanes []*lane, eligible func(*Run) bool) candidate {
+	var best candidate
+	for _, l := range lanes {
+		r := l.run
+		if l.jobs.len() == 0 || r.room() <= 0 || !eligible(r) {
+			continue
+		}
+		j, ok := r.ready.best(l)
+		if !ok {
+			continue
+		}
+		priority := int64(r.ranks[j].Priority) + r.age()
+		if best.lane == nil || priority > best.priority || priority == best.priority && r.turn < best.run.turn {
+			best = candidate{l, j, priority}
+		}
+	}
+	return best
+}
+
+func anyRun(*Run) bool { return true }
+
+func (r *Run) age() int64 {
+	return int64(r.core.now.Sub(r.waitingSince) / r.core.options.AgeingPeriod)
+}
+
+func (r *Run) served() {
+	r.core.turns++
+	r.turn, r.waitingSince = r.core.turns, r.core.now
+}

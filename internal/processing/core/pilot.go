@@ -1,0 +1,247 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"sluice/internal/workflow"
+)
+
+const (
+	// rememberFailure is how long new runs do not try pilots after they have failed.
+	rememberFailure = 10 * time.Minute
+	rereadAfter     = 5 * time.Second
+)
+
+// A pilot is an allocation that runs workers. It is a job of a run of Sluice's own,
+// so it is submitted, followed and recovered like any other.
+type pilot struct {
+	pool    *pool
+	run     *Run
+	index   workflow.JobIndex
+	workers []*worker
+
+	seen     bool // a worker has attached
+	released bool
+	usedAt   workflow.Instant // when it last had a job, or became able to
+	reading  int              // journals
+	readAt   workflow.Instant
+
+	// Core-seconds since the start of counting: used by ended attempts, and charged as idle.
+	countedFrom   workflow.Instant
+	busy, charged float64
+}
+
+func (p *pool) addPilots(r *Run) {
+	c := r.core
+	p.recruiting, p.changed, p.site.batch.gatherUntil = false, true, 0
+	for j := range r.eachJob {
+		pilot := &pilot{pool: p, run: r, index: j, usedAt: c.now}
+		shape := r.w.TemplateOf(j).Resources
+		for node := range int32(shape.Nodes) {
+			w := c.worker(workflow.WorkerID{Pilots: r.record.ID, Element: j, Node: node})
+			w.pool, w.pilot, w.capacity = p, pilot, shape.Amount()
+			w.capacity.Memory = max(0, shape.Memory-workerMemory)
+			if r.jobs[j].State == workflow.Running {
+				w.absentSince = c.now
+			}
+			pilot.workers, p.workers = append(pilot.workers, w), append(p.workers, w)
+		}
+		p.pilots = append(p.pilots, pilot)
+		r.watched++
+	}
+}
+
+func (p *pilot) job() *workflow.JobStatus { return &p.run.jobs[p.index] }
+
+func (p *pilot) live() bool { return !p.released && !p.job().State.Ended() && !p.job().StopAs.Ended() }
+
+func (p *pilot) cores() int { return p.workers[0].capacity.Cores }
+
+func (p *pilot) idle() bool {
+	return !slices.ContainsFunc(p.workers, func(w *worker) bool { return len(w.jobs) > 0 })
+}
+
+// end is when the pilot runs out of time, or would if it started now.
+func (p *pilot) end() workflow.Instant {
+	end := p.run.core.now.Add(p.run.w.TemplateOf(p.index).Resources.Walltime)
+	for _, w := range p.workers {
+		end = min(end, w.until)
+	}
+	return end
+}
+
+func (p *pilot) attached(w *worker) {
+	c, job := p.run.core, p.job()
+	if job.State == workflow.Queued {
+		p.run.setState(p.index, workflow.Running) // its wrapper's record may be slow to show
+	}
+	if !p.seen {
+		p.seen, p.usedAt, p.countedFrom = true, c.now, c.now
+		if a := job.Last(); a.StartedAt > c.began {
+			p.countedFrom = min(a.StartedAt, c.now)
+		}
+	}
+	w.seat = &workflow.Seat{Worker: w.id, BatchID: job.Last().Handle.String()}
+	if p.pool.changed = true; !p.live() {
+		w.dismiss()
+	}
+}
+
+// release gives an idle pilot back. Its workers leave by themselves if they can be
+// told, which spares the batch system a call.
+func (p *pilot) release() {
+	p.charge()
+	p.released = true
+	for _, w := range p.workers {
+		if w.dismiss(); !w.attached {
+			p.run.stop(p.index, workflow.Cancelled)
+		}
+	}
+}
+
+func (w *worker) dismiss() {
+	if c := w.pilot.run.core; w.attached && !w.leaving {
+		c.actions.Dismiss = append(c.actions.Dismiss, w.id)
+	}
+	w.leaving = true
+}
+
+// charge puts the time for which the pilot's cores have stood idle on a run's account.
+func (p *pilot) charge() {
+	now, payer := p.run.core.now, p.pool.payer
+	if !p.seen || p.released || payer == nil || payer.record.Settled {
+		return
+	}
+	if p.job().State.Ended() {
+		now = min(now, p.job().Last().EndedAt)
+	}
+	idle := -p.busy - p.charged
+	for _, w := range p.workers {
+		idle += float64(w.capacity.Cores) * now.Sub(p.countedFrom).Seconds()
+		for key, t := range w.jobs {
+			idle -= t.run.coreSeconds(key.Job, p.countedFrom, now)
+		}
+	}
+	if idle > 0 {
+		p.charged += idle
+		payer.record.Idle += idle
+	}
+}
+
+// coreSeconds is what a job's latest attempt used between two times.
+func (r *Run) coreSeconds(j workflow.JobIndex, from, to workflow.Instant) float64 {
+	a, shape := r.jobs[j].Last(), r.w.TemplateOf(j).Resources
+	if a.StartedAt == 0 {
+		return 0
+	}
+	return float64(shape.Nodes*shape.Cores) * max(0, to.Sub(max(from, a.StartedAt)).Seconds())
+}
+
+// A Read asks for the journal that a pilot's worker left.
+type Read struct {
+	Worker workflow.WorkerID
+	Run    workflow.Run // of pilots
+}
+
+// closePilots lets go of those whose allocation is known to be over, once their
+// journals have said what became of their jobs. Until then no such job runs elsewhere.
+func (c *Core) closePilots(p *pool) {
+	p.pilots = slices.DeleteFunc(p.pilots, func(pilot *pilot) bool {
+		// A failed script may leave workers on other nodes, until the batch system ends them.
+		a := pilot.job().Last()
+		if !pilot.job().State.Ended() || a != nil && a.Provisional && a.Outcome.Cause != workflow.Success && !pilot.idle() {
+			return false
+		}
+		mayRead := pilot.reading == 0 && c.now >= pilot.readAt
+		for _, w := range pilot.workers {
+			if w.dismiss(); len(w.jobs) > 0 && mayRead {
+				pilot.reading++
+				c.actions.Read = append(c.actions.Read, Read{w.id, pilot.run.record})
+			}
+		}
+		if !pilot.idle() {
+			return false
+		}
+		pilot.close()
+		return true
+	})
+}
+
+func (p *pilot) close() {
+	c, pool := p.run.core, p.pool
+	p.charge()
+	for _, w := range p.workers {
+		delete(c.workers, w.id)
+	}
+	pool.workers = slices.DeleteFunc(pool.workers, func(w *worker) bool { return w.pilot == p })
+	pool.changed = true
+	p.run.watched--
+	p.run.touchRecord()
+
+	// A worker that found no engine while there was none proves nothing.
+	a := p.job().Last()
+	if p.seen || p.job().State != workflow.Failed || max(a.QueuedAt, a.StartedAt) < c.began || siteFault(a.Outcome) ||
+		slices.ContainsFunc(pool.workers, func(w *worker) bool { return w.attached }) {
+		return
+	}
+	log := p.run.record.LogPath(p.run.w.Jobs[p.index].ID, p.run.lastKey(p.index))
+	switch {
+	case a.Outcome == workflow.Exited(workflow.PilotUnreachable):
+		pool.fail(c.now, fmt.Sprintf("compute node %s cannot reach the engine (see %s)", a.Host, log))
+	case a.StartedAt == 0:
+		pool.fail(c.now, fmt.Sprint("a pilot failed: ", a.Outcome))
+	default:
+		pool.fail(c.now, fmt.Sprintf("compute node %s cannot run Sluice's worker (%s; see %s)", a.Host, a.Outcome, log))
+	}
+}
+
+func (p *pool) fail(now workflow.Instant, reason string) {
+	p.failure, p.failedAt, p.changed = reason, now, true
+	for _, l := range p.lanes {
+		if l.run.record.State == workflow.RunRunning && (l.wanted || l.jobs.len() > 0) {
+			l.run.unpack(reason)
+		}
+	}
+}
+
+// unpack makes the rest of a run go direct.
+func (r *Run) unpack(reason string) {
+	r.record.Unpacked = cmp.Or(r.record.Unpacked, reason)
+	r.touchRecord()
+	for _, l := range r.pooled {
+		r.ready.best(l)
+	}
+}
+
+// A Journal is the reply to a Read.
+type Journal struct {
+	Reports []workflow.Report
+	Missing bool // so anything may have started
+	Err     error
+}
+
+// JournalRead settles the jobs of a worker whose allocation is over.
+func (c *Core) JournalRead(id workflow.WorkerID, journal Journal) {
+	w := c.workers[id]
+	if w == nil {
+		return
+	}
+	w.pilot.reading--
+	if journal.Err != nil {
+		w.pilot.readAt, w.absence = c.now.Add(rereadAfter), "its journal cannot be read: "+journal.Err.Error()
+		return
+	}
+	if !journal.Missing {
+		c.reconcile(w, slices.DeleteFunc(journal.Reports, func(r workflow.Report) bool { _, held := w.jobs[r.Key]; return !held }))
+	}
+	detail := "its pilot ended"
+	if a := w.pilot.job().Last(); a != nil && a.Outcome.Cause != workflow.Success {
+		detail += " (" + a.Outcome.String() + ")"
+	}
+	for _, key := range w.keys() {
+		w.jobs[key].run.finish(key.Job, c.now, workflow.Outcome{Cause: workflow.NodeFailure, Detail: detail})
+	}
+}

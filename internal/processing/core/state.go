@@ -1,0 +1,74 @@
+package core
+
+import "sluice/internal/workflow"
+
+// end gives a job its final state, with the consequences for its descendants.
+func (r *Run) end(j workflow.JobIndex, state workflow.JobState) {
+	r.setState(j, state)
+	if state != workflow.Succeeded {
+		r.skipDescendants(j)
+		return
+	}
+	r.satisfy(workflow.JobNode(j), func(child workflow.JobIndex) {
+		if r.jobs[child].State == workflow.Waiting {
+			r.setState(child, r.enqueue(child))
+		}
+	})
+}
+
+// setState is the one place where a job changes state, and keeps every tally.
+func (r *Run) setState(j workflow.JobIndex, state workflow.JobState) {
+	job := &r.jobs[j]
+	old := job.State
+	if state == workflow.Ready && r.record.Counts[workflow.Ready] == 0 {
+		r.waitingSince = r.core.now
+	}
+	job.State = state
+	r.record.Counts[old]--
+	r.record.Counts[state]++
+	r.countQueued(job, old, -1)
+	r.countQueued(job, state, +1)
+	for _, l := range r.pooled {
+		l.pool.changed = true
+	}
+	switch {
+	case state.Active() && !old.Active():
+		r.occupy(j, +1)
+	case old.Active() && !state.Active():
+		r.occupy(j, -1)
+	}
+	if state.Ended() && !old.Ended() {
+		r.pace.ended(job, r.predictedSeconds(j))
+		delete(r.setbacks, j)
+	}
+	if !old.Pending() || !state.Pending() {
+		r.touch(j)
+	} else {
+		r.history.add(j) // NewRun works these two states out again
+	}
+}
+
+// occupy counts a job in (+1) or out of (-1) the limits of its groups and site.
+func (r *Run) occupy(j workflow.JobIndex, sign int) {
+	if sign > 0 {
+		r.active[j] = struct{}{}
+	} else {
+		delete(r.active, j)
+	}
+	r.ready.occupy(j, sign)
+	a := r.jobs[j].Last()
+	needs := r.resourcesOf(j, a).Amount()
+	r.cores += sign * needs.Cores
+	if a.Seat == nil {
+		r.site.jobs += sign
+	}
+	if w := r.core.workerOf(a); w != nil {
+		w.occupy(r, j, needs, sign)
+	}
+}
+
+func (r *Run) countQueued(job *workflow.JobStatus, state workflow.JobState, sign int) {
+	if state == workflow.Queued && job.Last().Seat == nil {
+		r.site.queued += sign
+	}
+}
