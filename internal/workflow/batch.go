@@ -62,8 +62,9 @@ type Receipt struct {
 
 // An Entry is a batch system's view of one job or array element.
 type Entry struct {
-	Handle  Handle // its Token is empty unless Sluice named the job
-	Started bool
-	Reason  string  // why it is queued
-	Verdict Outcome // NotEnded while the job lives
+	Handle   Handle // its Token is empty unless Sluice named the job
+	Started  bool
+	Reason   string  // why it is queued
+	Hopeless bool    // it is queued for asking more than a limit allows
+	Verdict  Outcome // NotEnded while the job lives
 }

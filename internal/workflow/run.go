@@ -127,6 +127,9 @@ type JobStatus struct {
 	StopAs JobState `cbor:"3,keyasint,omitempty"`
 	// Blame is the job on whose account this one is skipped.
 	Blame JobIndex `cbor:"4,keyasint,omitempty"`
+	// MayBeQueued marks a job of which a batch system may have a copy that was never
+	// found. It stays direct, since only another wrapper would see that copy's claim.
+	MayBeQueued bool `cbor:"5,keyasint,omitempty"`
 }
 
 // Last returns the latest attempt, or nil.

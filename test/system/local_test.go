@@ -40,6 +40,20 @@ func TestLocalOutOfMemory(t *testing.T) {
 	equal(t, "what capped asked for", u.Read("capped"), "60\n80\n80\n")
 }
 
+// The worker is in a real cgroup like a pilot's, where the kernel is quicker than it.
+func TestKernelKillsAHiddenChild(t *testing.T) {
+	u := localUser(t)
+	group := harness.MemoryGroup(t, "400M")
+	u.Prefix = []string{"sh", "-c", `echo $$ > "$0/cgroup.procs" && exec "$@"`, group}
+	run := u.Submit(job(`id="bystander"`, "echo > here; "+gate("go")) + job(`id="hog"`, gate("here")+`; perl -e '$x = "x"; $x x= 900 << 20' || true`))
+	harness.Eventually(t, "the hog ended", func() bool { return u.Jobs(run)["hog"].Last.Cause != "" })
+	u.Write("go", "")
+	u.Exits(1, "wait", run)
+	u.Expect(run, map[string]string{"hog": "failed 1 out_of_memory", "bystander": "succeeded 1 success"})
+	u.Exits(0, "stop")
+	u.Prefix = nil
+}
+
 func TestLocalKillsWhatEscapes(t *testing.T) {
 	u := localUser(t)
 	const escape = `(setsid sh -c 'echo $$ >> "$SLUICE_JOB"; exec sleep 600' >/dev/null 2>&1 &)

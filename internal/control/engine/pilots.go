@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
-	"syscall"
 
 	"sluice/internal/interface/certs"
 	"sluice/internal/interface/worker"
@@ -70,10 +69,7 @@ func (g *gate) close() {
 // recruit makes a run of pilots.
 func (e *Engine) recruit(order core.Recruit) {
 	err := e.stage(order)
-	reason := ""
-	if err != nil && !errors.Is(err, ErrClosed) && !errors.Is(err, syscall.ENOSPC) {
-		reason = "pilots cannot be set up: " + err.Error()
-	}
+	passing := err == nil || errors.Is(err, ErrClosed) || diskFull(err)
 	run := core.NewRun(order.Run, order.Spec, nil)
 	if err == nil {
 		err = e.store.Create(run.Record(), order.Spec)
@@ -82,7 +78,7 @@ func (e *Engine) recruit(order core.Recruit) {
 		slog.Warn("no pilots", "site", order.Run.Site, "error", err)
 		worker.Unstage(order.Run.Folder)
 		wrapper.Clean(order.Run.Folder)
-		e.post(func() { e.core.NotRecruited(order, reason) })
+		e.post(func() { e.core.NotRecruited(order, "pilots cannot be set up: "+err.Error(), passing) })
 		return
 	}
 	e.post(func() { e.add(run) })

@@ -160,12 +160,16 @@ func makeFolder(record workflow.Run, kind workflow.SiteKind) (string, error) {
 		err = wrapper.Prepare(folder)
 	}
 	switch {
-	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+	case diskFull(err):
 		return "", cannotSave(err)
 	case err != nil:
 		return "", refuse("there is nowhere to put the run's logs: "+err.Error(), "submit from a directory that you can write to")
 	}
 	return folder, nil
+}
+
+func diskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
 // A Script is what a site would be given.

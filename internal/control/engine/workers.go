@@ -52,7 +52,13 @@ func (e *Engine) orderWorkers(actions core.Actions) {
 			continue
 		}
 		// With many workers, only the database can say which of them to ask after a crash.
-		e.afterSave(func() { l.Start(start.Task, context, start.Capacity) })
+		e.afterSave(func() {
+			if key := start.Task.Key; e.core.Wanted(key) {
+				l.Start(start.Task, context, start.Capacity)
+			} else {
+				go workerEvents{e}.Heard(l.Link, workflow.News{Returned: []workflow.AttemptKey{key}})
+			}
+		})
 		e.saveSoon()
 	}
 	for _, kill := range actions.Kill {

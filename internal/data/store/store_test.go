@@ -42,19 +42,24 @@ func fullRun(id workflow.RunID, jobs int) (workflow.Run, *workflow.Spec, workflo
 	queue := workflow.Queue{Name: "q", Default: true, MaxWalltime: 23, Nodes: []workflow.NodeKind{{Count: 24, Cores: 25, GPUs: 26, Memory: 27}}}
 	spec := &workflow.Spec{
 		Workflow: w, Replay: &scale, Context: workflow.Context{Env: []string{"NOT_TEXT=\xff"}, Umask: 0o22, StackLimit: 43},
+		Pack: workflow.PackAlways, History: map[workflow.CommandIndex]workflow.Runtime{1: {Count: 51, Total: 52, Longest: 53}},
+		Pool: &workflow.PoolKey{Site: workflow.SiteKey{Name: "p"}, Folder: "f", Queue: "q", Account: "a", Options: "o", Memory: true, GPUs: true},
 		Site: workflow.Site{
-			Key: workflow.SiteKey{Name: "s", Cluster: "c"}, Kind: workflow.Slurm, MaxJobs: 28, Queue: "sq", Account: "sa", Options: options,
+			Pilots: workflow.PilotSettings{Short: 54, MaxNodes: 55, Cores: 56, Nodes: 57},
+			Key:    workflow.SiteKey{Name: "s", Cluster: "c"}, Kind: workflow.Slurm, MaxJobs: 28, Queue: "sq", Account: "sa", Options: options,
 			PollInterval: time.Minute, Offer: workflow.Offer{Queues: []workflow.Queue{queue}, MaxArray: 29, Accounting: true},
 		},
 	}
 	run := workflow.Run{
 		ID: id, Name: "name", File: "f", Dir: "/d", Site: "s", Priority: 30, RequestID: "r", SubmittedAt: 31, EndedAt: 32,
 		State: workflow.RunFailed, Counts: workflow.Counts{1, 2, 3, 4, 5, 6, 7, 8}, Cancelled: true, Settled: true, Folder: "/d/f",
+		Unpacked: "u", Used: 49, Idle: 50, Pilots: true,
 	}
-	return run, spec, workflow.JobStatus{State: workflow.Running, StopAs: workflow.Skipped, Blame: 33, Attempts: []workflow.Attempt{{
+	return run, spec, workflow.JobStatus{State: workflow.Running, StopAs: workflow.Skipped, Blame: 33, MayBeQueued: true, Attempts: []workflow.Attempt{{
 		Memory: 34, Walltime: 35, Handle: &workflow.Handle{Token: "t", BatchID: "36", Array: true, Element: 37}, Host: "h",
 		QueuedAt: 38, StartedAt: 39, EndedAt: 40, Outcome: workflow.Outcome{Cause: workflow.ExitCode, Code: 41, Detail: "x"},
-		Provisional: true, KilledWith: 42,
+		Provisional: true, KilledWith: 42, Outlasted: true, Usage: workflow.Usage{PeakMemory: 44, CPU: 45},
+		Seat: &workflow.Seat{Worker: workflow.WorkerID{Pilots: "p", Element: 46, Node: 47}, BatchID: "48"},
 	}}}
 }
 

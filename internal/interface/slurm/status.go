@@ -78,6 +78,8 @@ func elements(list string) []int {
 	return all
 }
 
+var overLimit = regexp.MustCompile(`Max\w*Per(Job|Node)|^QOSMin|^Partition(Time|Node)Limit|^BadConstraints`)
+
 // interpret takes a state that it does not know as alive.
 func interpret(state, exitCode, reason string) workflow.Entry {
 	verdict := func(cause workflow.Cause, detail string) workflow.Entry {
@@ -88,7 +90,7 @@ func interpret(state, exitCode, reason string) workflow.Entry {
 		if reason == "None" || reason == "" {
 			return workflow.Entry{}
 		}
-		return workflow.Entry{Reason: "Slurm says " + strings.ToValidUTF8(reason, "?")}
+		return workflow.Entry{Reason: "Slurm says " + strings.ToValidUTF8(reason, "?"), Hopeless: overLimit.MatchString(reason)}
 	case "RUNNING":
 		return workflow.Entry{Started: true}
 	case "COMPLETED":

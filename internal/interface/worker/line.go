@@ -7,7 +7,7 @@ import (
 )
 
 // longestWait bounds how stale the engine's choice of a task can be when it starts.
-const longestWait = 100 * time.Millisecond
+const longestWait = 250 * time.Millisecond
 
 // A waitingTask has been claimed, and waits in line for room.
 type waitingTask struct {

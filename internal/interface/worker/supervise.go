@@ -12,7 +12,7 @@ import (
 )
 
 // announceAfter spares the engine one message for each very short job.
-const announceAfter = 20 * time.Millisecond
+const announceAfter = 100 * time.Millisecond
 
 // admit records that a claimed task starts, and returns it unless that failed.
 // The caller holds mu.
@@ -51,6 +51,7 @@ func (w *worker) supervise(p *process) {
 }
 
 func (w *worker) run(p *process) workflow.Outcome {
+	kills := oomKills()
 	if err := w.spawn(p); err != nil {
 		return workflow.Outcome{Cause: workflow.CannotStart, Detail: err.Error()}
 	}
@@ -66,7 +67,12 @@ func (w *worker) run(p *process) workflow.Outcome {
 			w.advance()
 		}
 	}).Stop()
-	return p.await()
+	outcome := p.await()
+	ownEnd := outcome.Cause == workflow.Success || outcome.Cause == workflow.ExitCode || outcome.Cause == workflow.Signal
+	if ownEnd && oomKills() > kills && w.victim(p, outcome) {
+		return workflow.Outcome{Cause: workflow.OutOfMemory}
+	}
+	return outcome
 }
 
 // spawn lets several jobs start at once if they agree on the umask, which belongs

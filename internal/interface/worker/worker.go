@@ -47,15 +47,16 @@ type worker struct {
 
 	provisions
 
-	mu       sync.Mutex
-	journal  *journal
-	running  map[workflow.AttemptKey]*process
-	stream   pb.Dispatch_AttachClient
-	contexts map[workflow.RunID]workflow.Context
-	line     []waitingTask
-	expiry   *time.Timer // for the first in line
-	news     *pb.Reports // not yet sent
-	leaving  bool
+	mu         sync.Mutex
+	journal    *journal
+	running    map[workflow.AttemptKey]*process
+	stream     pb.Dispatch_AttachClient
+	contexts   map[workflow.RunID]workflow.Context
+	line       []waitingTask
+	expiry     *time.Timer   // for the first in line
+	news       *pb.Reports   // not yet sent
+	lastVictim workflow.Size // the peak of the last attempt that the kernel killed in
+	leaving    bool
 }
 
 // Run is the local worker's life, with its journal in dir. It returns when it has
@@ -103,8 +104,8 @@ func (w *worker) live(ctx context.Context, to route) (attached bool, err error) 
 	})
 	for giveUp := time.Now().Add(to.firstPatience); ; time.Sleep(redialPause) {
 		answered, failure := w.serve(to)
-		if answered {
-			attached, giveUp = true, time.Now().Add(to.patience)
+		if attached = attached || answered; answered && failure == nil {
+			giveUp = time.Now().Add(to.patience)
 		}
 		w.mu.Lock()
 		if w.stream != nil {
@@ -120,6 +121,9 @@ func (w *worker) live(ctx context.Context, to route) (attached bool, err error) 
 			}
 		}
 		w.mu.Unlock()
+		if failure != nil {
+			time.Sleep(time.Second) // the disk may be full
+		}
 	}
 }
 

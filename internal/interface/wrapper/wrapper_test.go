@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -98,17 +97,7 @@ func TestSettledRunStartsNothing(t *testing.T) {
 
 // The kernel really kills the child, in a cgroup below this process's own.
 func TestOutOfMemoryInCgroupV1(t *testing.T) {
-	groups, _ := os.ReadFile("/proc/self/cgroup")
-	own := regexp.MustCompile(`(?m)^\d+:memory:(.*)$`).FindSubmatch(groups)
-	if own == nil {
-		t.Skip("this host has no cgroup v1 for memory")
-	}
-	jobGroup := filepath.Join("/sys/fs/cgroup/memory", string(own[1]), fmt.Sprint("job_", os.Getpid()))
-	step := filepath.Join(jobGroup, "step_batch")
-	harness.Need(t, os.MkdirAll(step, 0o755))
-	t.Cleanup(func() { _, _ = os.Remove(step), os.Remove(jobGroup) })
-	must(t, os.WriteFile(filepath.Join(step, "memory.limit_in_bytes"), []byte("40M"), 0))
-	must(t, os.WriteFile(filepath.Join(step, "memory.swappiness"), []byte("0"), 0))
+	step := harness.MemoryGroup(t, "40M")
 	for _, c := range []struct{ mebibytes, want string }{{"1", "succeeded"}, {"200", "out of memory"}} {
 		run, job := newJob(t, `perl -e '$x = "x"; $x x= `+c.mebibytes+` << 20'; exit 0`)
 		cmd := job("1")

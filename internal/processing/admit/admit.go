@@ -157,6 +157,8 @@ func PilotNode(t *workflow.Template, site *workflow.Site) (nodes workflow.NodeKi
 			}
 		}
 	}
-	nodes.Cores = lowerLimit(nodes.Cores, site.Pilots.Cores)
+	if nodes.Count > 0 {
+		nodes.Cores = lowerLimit(nodes.Cores, site.Pilots.Cores)
+	}
 	return nodes, limit
 }

@@ -11,7 +11,7 @@ import (
 // while jobs are short, a worker gets a few before there is room for them. It
 // starts them in order as room appears, and returns those that wait long.
 const (
-	workAhead = 25 * time.Millisecond
+	workAhead = 60 * time.Millisecond
 	mostAhead = 256
 	notShort  = 4 * workAhead
 )

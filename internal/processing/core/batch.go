@@ -42,6 +42,7 @@ type watch struct {
 	absentSince workflow.Instant
 	stale       bool   // its id is from before a restart, and may be another job's by now
 	removed     bool   // it vanished from an array that was still listed
+	hopeless    bool   // as its last listing had it
 	accounted   bool   // accounting has answered for it
 	reason      string // the batch system's
 }

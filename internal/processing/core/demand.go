@@ -156,5 +156,9 @@ func (r *Run) timeToEnd(j workflow.JobIndex) time.Duration {
 	if a.Handle != nil && a.StartedAt == 0 {
 		return workflow.MaxDuration // it is in the batch system's queue
 	}
-	return max(instant, (r.guess(j) - r.core.now.Sub(cmp.Or(a.StartedAt, a.QueuedAt))).Abs())
+	expected := r.guess(j)
+	if a.Handle != nil { // it is direct because it is long, or nobody knows
+		expected = cmp.Or(r.lengthOf(j).usual, workflow.MaxDuration)
+	}
+	return max(instant, (expected - r.core.now.Sub(cmp.Or(a.StartedAt, a.QueuedAt))).Abs())
 }

@@ -41,6 +41,9 @@ func (r *Run) newLane() *lane {
 // A command that names one of these has several tasks.
 var launcher = regexp.MustCompile(`\b(srun|mpirun|mpiexec|mpprun|ibrun|aprun|jsrun)\b`)
 
+// A site option like these is meant for each job, and a pilot would get it only once.
+var resourceOption = regexp.MustCompile(`^(mem|gres|gpus|time|cpus-per|ntasks|nodes|mincpus|tmp|licenses)`)
+
 // makeLanes finds the pool, if any, that could take each template's jobs.
 func (r *Run) makeLanes() {
 	site := &r.spec.Site
@@ -49,7 +52,7 @@ func (r *Run) makeLanes() {
 		r.pooled = []*lane{r.newLane()}
 		return
 	}
-	if r.spec.Pack == workflow.PackNever {
+	if r.spec.Pack == workflow.PackNever || slices.ContainsFunc(site.Options, func(o workflow.Option) bool { return resourceOption.MatchString(o.Name) }) {
 		return
 	}
 	r.laneByTemplate = make([]*lane, len(r.w.Templates))
@@ -91,7 +94,7 @@ func (r *Run) laneOf(j workflow.JobIndex) *lane {
 	l, want, length := r.laneByTemplate[r.w.Jobs[j].Template], r.nextResources(j), r.lengthOf(j)
 	short := length.longest > 0 && length.longest <= r.spec.Site.Pilots.Short
 	switch {
-	case l == nil, r.launches[r.w.Jobs[j].Command], r.spec.Pack == workflow.PackAuto && !short:
+	case l == nil, r.jobs[j].MayBeQueued, r.launches[r.w.Jobs[j].Command], r.spec.Pack == workflow.PackAuto && !short:
 	case !l.nodes.Amount().Holds(want.Amount()), r.stay(j)+2*pilotMargin > l.walltime:
 	case want.Walltime == 0 && r.w.TemplateOf(j).Retry.NotRestartable: // it could outlast its pilot
 	case slices.ContainsFunc(r.jobs[j].Attempts, func(a workflow.Attempt) bool { return a.Outlasted }):
@@ -99,6 +102,23 @@ func (r *Run) laneOf(j workflow.JobIndex) *lane {
 		return l
 	}
 	return r.direct
+}
+
+// room is how many of the lane's jobs the run's limit allows. One place is kept for
+// a better job of another lane, which may be waiting for a pilot.
+func (l *lane) room() int {
+	r := l.run
+	room := r.room()
+	if r.w.MaxJobs == 0 || room <= 0 {
+		return room
+	}
+	mine, ok := r.ready.best(l)
+	for _, other := range append([]*lane{r.direct}, r.pooled...) {
+		if theirs, some := r.ready.best(other); ok && some && r.outranks(theirs, mine) {
+			return room - 1
+		}
+	}
+	return room
 }
 
 // A candidate is a lane's best job.
@@ -115,7 +135,7 @@ func pick(lanes []*lane, eligible func(*Run) bool) candidate {
 	var best candidate
 	for _, l := range lanes {
 		r := l.run
-		if l.jobs.len() == 0 || r.room() <= 0 || !eligible(r) {
+		if l.jobs.len() == 0 || !eligible(r) || l.room() <= 0 {
 			continue
 		}
 		j, ok := r.ready.best(l)

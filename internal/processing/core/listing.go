@@ -106,6 +106,7 @@ func (w *watch) listed(entry workflow.Entry) {
 	handle.BatchID = entry.Handle.BatchID
 	w.bind(handle)
 	w.absentSince, w.removed, w.reason = 0, false, entry.Reason
+	w.hopeless = entry.Hopeless
 	w.stale = w.stale && entry.Handle.Token == ""
 	switch {
 	case entry.Verdict.Cause != workflow.NotEnded:
@@ -165,6 +166,7 @@ func (w *watch) absent(poll Poll) {
 	switch {
 	case handle.BatchID == "" && w.job().State == workflow.Queued:
 		if !r.blind || w.stopping() {
+			w.job().MayBeQueued = true
 			w.setBack(w.reason)
 		}
 	case w.stopping():

@@ -36,7 +36,7 @@ type pilot struct {
 
 func (p *pool) addPilots(r *Run) {
 	c := r.core
-	p.recruiting, p.changed, p.site.batch.gatherUntil = false, true, 0
+	p.recruiting, p.changed, p.snag, p.site.batch.gatherUntil = false, true, "", 0
 	for j := range r.eachJob {
 		pilot := &pilot{pool: p, run: r, index: j, usedAt: c.now}
 		shape := r.w.TemplateOf(j).Resources
@@ -78,7 +78,7 @@ func (p *pilot) attached(w *worker) {
 	if job.State == workflow.Queued {
 		p.run.setState(p.index, workflow.Running) // its wrapper's record may be slow to show
 	}
-	if !p.seen {
+	if p.pool.duds = 0; !p.seen {
 		p.seen, p.usedAt, p.countedFrom = true, c.now, c.now
 		if a := job.Last(); a.StartedAt > c.began {
 			p.countedFrom = min(a.StartedAt, c.now)
@@ -99,6 +99,34 @@ func (p *pilot) release() {
 		if w.dismiss(); !w.attached {
 			p.run.stop(p.index, workflow.Cancelled)
 		}
+	}
+}
+
+func (p *pilot) hopeless() bool {
+	return p.job().State == workflow.Queued && p.run.watchOf(p.index).hopeless
+}
+
+// freeStranded hastens the end of a pilot whose only jobs are with workers out of reach,
+// as only its end frees them. It is cancelled once none of those has a right to go on.
+func (p *pilot) freeStranded() {
+	now, overdue := p.run.core.now, true
+	for _, w := range p.workers {
+		for key, t := range w.jobs {
+			if w.absentSince == 0 || now.Sub(w.absentSince) <= cutOffAfter {
+				return
+			}
+			job := &t.run.jobs[key.Job]
+			a := job.Last()
+			overdue = overdue && (job.StopAs.Ended() || a.Walltime > 0 && now.Sub(a.QueuedAt) > a.Walltime+pilotMargin)
+		}
+	}
+	for _, w := range p.workers {
+		if w.attached {
+			w.dismiss()
+		}
+	}
+	if overdue {
+		p.run.stop(p.index, workflow.Cancelled)
 	}
 }
 
@@ -128,6 +156,7 @@ func (p *pilot) charge() {
 	if idle > 0 {
 		p.charged += idle
 		payer.record.Idle += idle
+		payer.touchRecord()
 	}
 }
 
@@ -149,11 +178,11 @@ type Read struct {
 // closePilots lets go of those whose allocation is known to be over, once their
 // journals have said what became of their jobs. Until then no such job runs elsewhere.
 func (c *Core) closePilots(p *pool) {
-	p.pilots = slices.DeleteFunc(p.pilots, func(pilot *pilot) bool {
+	for _, pilot := range slices.Clone(p.pilots) {
 		// A failed script may leave workers on other nodes, until the batch system ends them.
 		a := pilot.job().Last()
 		if !pilot.job().State.Ended() || a != nil && a.Provisional && a.Outcome.Cause != workflow.Success && !pilot.idle() {
-			return false
+			continue
 		}
 		mayRead := pilot.reading == 0 && c.now >= pilot.readAt
 		for _, w := range pilot.workers {
@@ -162,12 +191,10 @@ func (c *Core) closePilots(p *pool) {
 				c.actions.Read = append(c.actions.Read, Read{w.id, pilot.run.record})
 			}
 		}
-		if !pilot.idle() {
-			return false
+		if pilot.idle() {
+			pilot.close()
 		}
-		pilot.close()
-		return true
-	})
+	}
 }
 
 func (p *pilot) close() {
@@ -177,6 +204,7 @@ func (p *pilot) close() {
 		delete(c.workers, w.id)
 	}
 	pool.workers = slices.DeleteFunc(pool.workers, func(w *worker) bool { return w.pilot == p })
+	pool.pilots = slices.DeleteFunc(pool.pilots, func(other *pilot) bool { return other == p })
 	pool.changed = true
 	p.run.watched--
 	p.run.touchRecord()
@@ -185,6 +213,10 @@ func (p *pilot) close() {
 	a := p.job().Last()
 	if p.seen || p.job().State != workflow.Failed || max(a.QueuedAt, a.StartedAt) < c.began || siteFault(a.Outcome) ||
 		slices.ContainsFunc(pool.workers, func(w *worker) bool { return w.attached }) {
+		return
+	}
+	// It may have been that one node.
+	if pool.duds++; pool.duds < 2 && slices.ContainsFunc(pool.pilots, (*pilot).live) {
 		return
 	}
 	log := p.run.record.LogPath(p.run.w.Jobs[p.index].ID, p.run.lastKey(p.index))
@@ -232,6 +264,11 @@ func (c *Core) JournalRead(id workflow.WorkerID, journal Journal) {
 	w.pilot.reading--
 	if journal.Err != nil {
 		w.pilot.readAt, w.absence = c.now.Add(rereadAfter), "its journal cannot be read: "+journal.Err.Error()
+		for _, key := range w.keys() {
+			if r := w.jobs[key].run; r.jobs[key.Job].StopAs.Ended() {
+				r.finish(key.Job, c.now, workflow.Outcome{Cause: workflow.Cancellation})
+			}
+		}
 		return
 	}
 	if !journal.Missing {
@@ -242,6 +279,8 @@ func (c *Core) JournalRead(id workflow.WorkerID, journal Journal) {
 		detail += " (" + a.Outcome.String() + ")"
 	}
 	for _, key := range w.keys() {
-		w.jobs[key].run.finish(key.Job, c.now, workflow.Outcome{Cause: workflow.NodeFailure, Detail: detail})
+		r := w.jobs[key].run
+		lastSeen := max(cmp.Or(w.absentSince, c.now), r.jobs[key.Job].Last().StartedAt)
+		r.finish(key.Job, lastSeen, workflow.Outcome{Cause: workflow.NodeFailure, Detail: detail})
 	}
 }

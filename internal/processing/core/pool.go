@@ -24,7 +24,9 @@ type pool struct {
 	recruiting bool
 	changed    bool // since its pilots were last reviewed
 	reviewedAt workflow.Instant
-	payer      *Run // for idle cores: the last to have a use for them
+	payer      *Run   // for idle cores: the last to have a use for them
+	snag       string // why the last try to recruit failed
+	duds       int    // pilots in a row that never got to work
 	failure    string
 	failedAt   workflow.Instant
 }

@@ -19,7 +19,7 @@ import (
 // TestScenarios plays testdata/*. Each command is an event, and what follows its
 // dashes is what the core then does. `go test -rewrite` brings that up to date.
 //
-//	run NAME site= cores= priority= max-jobs= site-max= pack= accounting   (a job or group on each line)
+//	run NAME site= cores= priority= max-jobs= site-max= pack= accounting silent   (a job or group on each line)
 //	start JOB, end JOB... [OUTCOME]    reports from a worker or a wrapper
 //	receipt ANSWER                     to the last submission; ids count from 1
 //	listing [error] [blind]            to the last poll (JOB STATE on each line)
@@ -136,7 +136,7 @@ func (s *scenario) listing(words []string, input string) core.Listing {
 	}
 	for line := range strings.Lines(input) {
 		f := strings.Fields(line)
-		entry := workflow.Entry{Handle: s.handles[f[0]], Started: f[1] == "running", Verdict: outcomes[f[1]], Reason: options(f)["reason"]}
+		entry := workflow.Entry{Handle: s.handles[f[0]], Started: f[1] == "running", Verdict: outcomes[f[1]], Reason: options(f)["reason"], Hopeless: f[1] == "hopeless"}
 		entry.Handle.Token = workflow.Token(cmp.Or(options(f)["token"], string(entry.Handle.Token)))
 		listing.Entries = append(listing.Entries, entry)
 	}
@@ -274,6 +274,9 @@ func parseSpec(o map[string]string, input string) *workflow.Spec {
 	}
 	spec := newSpec(w, workflow.SiteKind(cmp.Or(o["site"], "local")), cmp.Or(number(o["cores"]), 8))
 	spec.Site.MaxJobs, spec.Site.Offer.MaxArray = number(o["site-max"]), number(o["max-array"])
+	if _, silent := o["silent"]; silent {
+		spec.Site.Offer, spec.Site.Pilots.Cores = workflow.Offer{}, 4
+	}
 	spec.Pack = map[string]workflow.Packing{"auto": workflow.PackAuto, "always": workflow.PackAlways}[o["pack"]]
 	_, spec.Site.Offer.Accounting = o["accounting"]
 	return spec

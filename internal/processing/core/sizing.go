@@ -56,8 +56,14 @@ func (c *Core) review(p *pool) {
 	over := !slices.ContainsFunc(p.lanes, func(l *lane) bool { return l.run.record.State == workflow.RunRunning })
 	for _, pilot := range slices.Backward(p.pilots) {
 		pilot.charge()
-		if pilot.live() && pilot.idle() && (over || pilot.spare(d)) {
+		switch {
+		case pilot.job().State.Ended() || pilot.job().StopAs.Ended():
+		case !pilot.idle():
+			pilot.freeStranded()
+		case pilot.live() && (over || pilot.spare(d)):
 			pilot.release()
+		case pilot.hopeless() && pilot.cores() <= d.biggest.Cores:
+			p.fail(c.now, "even the smallest pilot cannot start: "+pilot.run.why(pilot.index))
 		}
 	}
 	if d.lane != nil && c.saveErr == "" && !c.draining {
@@ -73,7 +79,14 @@ func (p *pilot) spare(d demand) bool {
 		return other != p && (other.job().State == workflow.Running || !started && other.cores() <= p.cores())
 	})
 	useless := p.pool.supply(d, func(other *pilot) bool { return other == p }).cores == 0
-	return (useless || others.covers(d)) && idle >= briefIdle || p.seen && idle >= longestIdle
+	if unneeded := useless || others.covers(d); started {
+		return unneeded && idle >= briefIdle || p.seen && idle >= longestIdle
+	} else if !unneeded {
+		p.usedAt = p.run.core.now
+		return false
+	}
+	// A place in the queue is worth more the longer it took to get.
+	return idle >= min(max(briefIdle, p.usedAt.Sub(p.run.record.SubmittedAt)/2), lostAfter)
 }
 
 // A supply is what some pilots offer to a demand.
@@ -116,6 +129,9 @@ func (d demand) usableCores(node workflow.Amount) int {
 	if d.narrowest > 0 && d.narrowest == d.biggest.Cores {
 		cores -= cores % d.narrowest
 	}
+	if node.Holds(d.biggest) {
+		return max(cores, d.biggest.Cores)
+	}
 	return cores
 }
 
@@ -124,14 +140,12 @@ func (c *Core) recruitFor(p *pool, d demand) {
 	perNode := max(d.usableCores(nodes.Amount()), d.biggest.Cores)
 	have := p.supply(d, func(*pilot) bool { return true })
 	lack := min(d.peak.Cores, perNode*min(settings.MaxNodes, nodes.Count)) - have.cores
-	stuck := !slices.ContainsFunc(p.pilots, func(other *pilot) bool {
-		queuedLong := other.job().State == workflow.Queued && c.now.Sub(other.run.record.SubmittedAt) > scoutAfter
-		return other.live() && (!queuedLong || other.cores() <= d.biggest.Cores)
-	})
-	switch {
+	switch scouts := p.scoutsWanted(d); {
 	case lack > have.cores/8: // less is not worth a submission
-	case !have.fitsBiggest, stuck:
+	case !have.fitsBiggest:
 		lack = d.biggest.Cores
+	case scouts > 0:
+		lack, perNode = scouts*d.biggest.Cores, d.biggest.Cores
 	default:
 		return
 	}
@@ -147,6 +161,32 @@ func (c *Core) recruitFor(p *pool, d demand) {
 		shape.Memory = min(nodes.Memory, max(d.biggest.Memory, memory)) + workerMemory
 	}
 	c.recruit(p, d.lane.run, shape, ceilDiv(nodeCount, shape.Nodes))
+}
+
+// scoutsWanted is how many pilots for one job each to try while larger ones wait in
+// the queue. They double for as long as they get in.
+func (p *pool) scoutsWanted(d demand) int {
+	const most = 64
+	running, scouts, waiting := 0, 0, false
+	for _, pilot := range p.pilots {
+		small := pilot.cores() <= d.biggest.Cores
+		switch age := pilot.run.core.now.Sub(pilot.run.record.SubmittedAt); {
+		case !pilot.live():
+		case pilot.job().State == workflow.Running:
+			if running += pilot.cores() * len(pilot.workers); small {
+				scouts++
+			}
+		case small || age <= scoutAfter:
+			return 0
+		default:
+			waiting = true
+		}
+	}
+	if !waiting {
+		return 0
+	}
+	allowed := d.lane.run.spec.Site.Pilots.MaxNodes * d.lane.nodes.Cores
+	return min(max(1, scouts), most, (min(d.peak.Cores, allowed)-running)/d.biggest.Cores)
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
@@ -189,12 +229,12 @@ func (c *Core) recruit(p *pool, like *Run, shape workflow.Resources, count int) 
 	})
 }
 
-// NotRecruited says that a Recruit came to nothing. With a reason, its jobs run
-// direct; without, it is tried again.
-func (c *Core) NotRecruited(order Recruit, reason string) {
+// NotRecruited says that a Recruit came to nothing. If that may pass, it is tried
+// again; otherwise its jobs run direct.
+func (c *Core) NotRecruited(order Recruit, reason string, passing bool) {
 	p := c.site(order.Spec.Site.Key).pool(*order.Spec.Pool)
-	p.recruiting, p.changed, p.reviewedAt = false, true, c.now.Add(reviewAnyway)
-	if reason != "" {
+	p.recruiting, p.changed, p.reviewedAt, p.snag = false, true, c.now.Add(reviewAnyway), reason
+	if !passing {
 		p.fail(c.now, reason)
 	}
 }

@@ -46,7 +46,7 @@ func (c *Core) submit(s *site) {
 	if rival := pick(s.direct, func(other *Run) bool { return other != r }); rival.lane != nil {
 		floor = rival.priority - r.age()
 	}
-	jobs := r.takeArray(r.direct, min(limit, r.room()), floor)
+	jobs := r.takeArray(r.direct, min(limit, r.direct.room()), floor)
 	r.served()
 
 	token := workflow.Token(fmt.Sprint(r.record.ID, "-", c.options.Life, "-", c.turns))

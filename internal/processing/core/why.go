@@ -202,7 +202,7 @@ func (r *Run) whyReady(j workflow.JobIndex) string {
 		return fmt.Sprintf("waits for the limit of group %s (max-jobs %d)", r.w.Groups[g].Name, r.w.Groups[g].MaxJobs)
 	}
 	switch {
-	case r.room() <= 0:
+	case r.laneOf(j).room() <= 0:
 		return fmt.Sprintf("waits for the run's limit (max-jobs %d)", r.w.MaxJobs)
 	case pool == nil && s.room() < r.direct.jobs.len(), s.room() <= 0 && (pool == nil || pool.local()):
 		return fmt.Sprintf("waits for the limit of site %s (max_jobs %d)", s.config.Key.Name, s.config.MaxJobs)

@@ -86,6 +86,9 @@ func (p *pool) describeComing() string {
 			return ", which " + pilot.run.why(pilot.index)
 		}
 	}
+	if p.snag != "" {
+		return ", but " + p.snag
+	}
 	return ", which is about to be asked for"
 }
 

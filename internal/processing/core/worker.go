@@ -141,6 +141,13 @@ func (c *Core) Heard(id workflow.WorkerID, news workflow.News) {
 	}
 }
 
+// Wanted reports whether an attempt that waited for a save should still be sent.
+// If not, say that it was returned.
+func (c *Core) Wanted(key workflow.AttemptKey) bool {
+	r := c.runs[key.Run]
+	return r != nil && !r.jobs[key.Job].StopAs.Ended()
+}
+
 // Detached says that a worker is out of reach, and why if that is known. No job
 // changes state.
 func (c *Core) Detached(id workflow.WorkerID, reason string) {

@@ -178,7 +178,7 @@ func (w *world) answerPilots(works bool) {
 		if works {
 			w.submitAs(order.Run, order.Spec)
 		} else {
-			w.NotRecruited(order, "")
+			w.NotRecruited(order, "no space", true)
 		}
 	}
 	for _, read := range w.reads {
