@@ -200,3 +200,16 @@ func TestJobsWaitOutAFullWorkDisk(t *testing.T) {
 	u.Exits(0, "wait", run)
 	equal(t, "the ledger", u.Read("ledger"), "once\n")
 }
+
+func TestCancellingTheRestOfAnArraySparesItsFirstElement(t *testing.T) {
+	t.Parallel()
+	u := slurmUser(t, harness.OwnSlurm(t))
+	intercept(t, u, "squeue", `$real "$@" | tee -a "$here/listings"`)
+	run := u.Submit(`<foreach var="i" values="runs waits1 waits2">` + job(`id="${i}" nodes="4" cores="8"`, "echo > here; "+gate("go")) + `</foreach>`)
+	u.AwaitFile("here")
+	u.Exits(0, "cancel", run, "waits*")
+	harness.Eventually(t, "the engine had seen that twice", func() bool { return strings.Count(u.Read("listings"), "CANCELLED") > 1 })
+	u.Write("go", "")
+	u.Exits(1, "wait", run)
+	u.Expect(run, map[string]string{"runs": "succeeded 1 success", "waits2": "cancelled 1 cancelled"})
+}

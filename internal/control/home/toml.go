@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"syscall"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -19,7 +20,7 @@ import (
 
 func (r *configReader) readFile() {
 	content, err := os.ReadFile(r.file)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return
 	} else if err == nil {
 		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)

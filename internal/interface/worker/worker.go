@@ -116,7 +116,7 @@ func (w *worker) live(ctx context.Context, to route) (attached bool, err error) 
 		// Results that could not be written stay here until an engine has them.
 		if len(w.running) == 0 && (w.leaving || time.Now().After(giveUp)) {
 			killStrays()
-			if err := w.journal.rewrite(); err == nil || len(w.journal.held) == 0 || w.leaving || errors.Is(err, fs.ErrNotExist) {
+			if err := w.closeJournal(); err == nil || len(w.journal.held) == 0 || w.leaving || errors.Is(err, fs.ErrNotExist) {
 				return attached, failure
 			}
 		}
@@ -125,6 +125,15 @@ func (w *worker) live(ctx context.Context, to route) (attached bool, err error) 
 			time.Sleep(time.Second) // the disk may be full
 		}
 	}
+}
+
+// closeJournal leaves just what the engine has not confirmed. A pilot's is needed
+// even if empty, to show that nothing else started.
+func (w *worker) closeJournal() error {
+	if len(w.journal.held) == 0 && w.pilotFolder == "" {
+		return os.Remove(w.journal.path)
+	}
+	return w.journal.rewrite()
 }
 
 // leave stops every job as a node failure, and takes no more. The caller holds mu.

@@ -197,6 +197,8 @@ func (w *watch) finishKilled() {
 	w.run.finish(w.key.Job, w.run.core.now, outcome)
 }
 
+// An entryIndex keeps arrays and plain jobs apart: what is left of an array whose
+// waiting elements were cancelled is listed as a plain, cancelled job.
 type entryIndex struct {
 	byToken map[workflow.Handle][]workflow.Entry // by token and element
 	renamed map[workflow.Handle]bool             // by id and element
@@ -207,10 +209,10 @@ func indexEntries(entries []workflow.Entry) entryIndex {
 	index := entryIndex{map[workflow.Handle][]workflow.Entry{}, map[workflow.Handle]bool{}, map[workflow.Token]bool{}}
 	for _, e := range entries {
 		if h := e.Handle; h.Token != "" {
-			key := workflow.Handle{Token: h.Token, Element: h.Element}
+			key := workflow.Handle{Token: h.Token, Array: h.Array, Element: h.Element}
 			index.byToken[key], index.tokens[h.Token] = append(index.byToken[key], e), true
 		} else if e.Verdict.Cause == workflow.NotEnded {
-			index.renamed[workflow.Handle{BatchID: h.BatchID, Element: h.Element}] = true
+			index.renamed[workflow.Handle{BatchID: h.BatchID, Array: h.Array, Element: h.Element}] = true
 		}
 	}
 	return index
@@ -220,13 +222,13 @@ func indexEntries(entries []workflow.Entry) entryIndex {
 // another name may have been renamed: it counts as alive but gives no verdict.
 func (index entryIndex) find(h workflow.Handle) (workflow.Entry, bool) {
 	// A submit command that repeats its own request can leave two with one token.
-	copies := index.byToken[workflow.Handle{Token: h.Token, Element: h.Element}]
+	copies := index.byToken[workflow.Handle{Token: h.Token, Array: h.Array, Element: h.Element}]
 	if i := slices.IndexFunc(copies, func(e workflow.Entry) bool { return e.Handle.BatchID == h.BatchID }); i >= 0 {
 		return copies[i], true
 	}
 	if len(copies) > 0 && h.BatchID == "" {
 		return copies[0], true
 	}
-	renamed := workflow.Handle{BatchID: h.BatchID, Element: h.Element}
+	renamed := workflow.Handle{BatchID: h.BatchID, Array: h.Array, Element: h.Element}
 	return workflow.Entry{Handle: renamed}, index.renamed[renamed]
 }
