@@ -25,7 +25,6 @@ type PilotSettings struct {
 // A PoolKey is equal for jobs that may share a pilot.
 type PoolKey struct {
 	Site    SiteKey `cbor:"1,keyasint,omitempty"`
-	Folder  string  `cbor:"2,keyasint,omitempty"` // that holds the runs' folders
 	Queue   string  `cbor:"3,keyasint,omitempty"`
 	Account string  `cbor:"4,keyasint,omitempty"`
 	Options string  `cbor:"5,keyasint,omitempty"` // the site's, and variables that act as such

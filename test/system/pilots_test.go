@@ -84,13 +84,23 @@ func TestRunsShareAPilot(t *testing.T) {
 	u := autoUser(t)
 	first := u.Submit(job(`id="holds" walltime="5m"`, "echo > here; "+gate("go")) + job(`id="frees" walltime="5m"`, "true"))
 	u.AwaitFile("here")
-	u.Env = append(u.Env, "MINE=second")
-	second := u.Submit(job(`id="j" walltime="1m"`, `echo "$MINE"`))
-	u.Exits(0, "wait", second)
+	firstDir := u.Dir
+	u.Env, u.Dir = append(u.Env, "MINE=second"), t.TempDir()
+	second := u.Submit(job(`id="j" walltime="5m"`, `echo "$MINE" | tee here; `+gate("go"))+
+		`<foreach var="i" range="1..2500">`+job(`id="${i}" after="j" walltime="1m"`, ":")+`</foreach>`, "--max-jobs", "2")
+	equal(t, "its variable", u.AwaitFile("here"), "second")
 	equal(t, "the second run's pilot", pilotOf(t, u, second, "j"), pilotOf(t, u, first, "holds"))
-	equal(t, "its variable", u.Exits(0, "logs", second, "j"), "second\n")
-	u.Write("go", "")
+
+	// The pilot goes on, through a new journal and a new engine, without its directory.
+	must(t, os.WriteFile(filepath.Join(firstDir, "go"), nil, 0o600))
 	u.Exits(0, "wait", first)
+	harness.Eventually(t, "the directory was deleted", func() bool { return os.RemoveAll(firstDir) == nil })
+	u.KillEngine()
+	u.Write("go", "")
+	u.Exits(0, "wait", second)
+	for id, job := range u.Jobs(second) {
+		equal(t, "the attempts of "+id, job.Attempts, 1)
+	}
 }
 
 func TestPilotsFollowTheWork(t *testing.T) {

@@ -116,7 +116,7 @@ func (e *Engine) readJournal(read core.Read) {
 	journal.Reports, journal.Err = worker.ReadJournal(read.Run.Folder, read.Worker)
 	if errors.Is(journal.Err, fs.ErrNotExist) {
 		// Deleted, unless the whole file system is away.
-		_, journal.Err = os.Stat(read.Run.Dir)
+		_, journal.Err = os.Stat(filepath.Dir(read.Run.Dir))
 		journal.Missing = true
 	}
 	e.post(func() { e.core.JournalRead(read.Worker, journal) })

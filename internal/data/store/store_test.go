@@ -43,7 +43,7 @@ func fullRun(id workflow.RunID, jobs int) (workflow.Run, *workflow.Spec, workflo
 	spec := &workflow.Spec{
 		Workflow: w, Replay: &scale, Context: workflow.Context{Env: []string{"NOT_TEXT=\xff"}, Umask: 0o22, StackLimit: 43},
 		Pack: workflow.PackAlways, History: map[workflow.CommandIndex]workflow.Runtime{1: {Count: 51, Total: 52, Longest: 53}},
-		Pool: &workflow.PoolKey{Site: workflow.SiteKey{Name: "p"}, Folder: "f", Queue: "q", Account: "a", Options: "o", Memory: true, GPUs: true},
+		Pool: &workflow.PoolKey{Site: workflow.SiteKey{Name: "p"}, Queue: "q", Account: "a", Options: "o", Memory: true, GPUs: true},
 		Site: workflow.Site{
 			Pilots: workflow.PilotSettings{Short: 54, MaxNodes: 55, Cores: 56, Nodes: 57},
 			Key:    workflow.SiteKey{Name: "s", Cluster: "c"}, Kind: workflow.Slurm, MaxJobs: 28, Queue: "sq", Account: "sa", Options: options,

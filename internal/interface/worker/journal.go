@@ -30,6 +30,8 @@ type journal struct {
 	path, bootID string
 	held         map[workflow.AttemptKey]*heldEntry
 	claims       int
+	// remake brings a deleted folder back. A pilot outlives the run in whose directory it is.
+	remake bool
 
 	file       *os.File // nil while the file lacks something that is held
 	used, size int
@@ -116,6 +118,9 @@ func (j *journal) rewrite() error {
 	if j.file != nil {
 		_ = j.file.Close()
 		j.file = nil
+	}
+	if j.remake {
+		_ = os.MkdirAll(filepath.Dir(j.path), 0o700) // else the write says why
 	}
 	content := encode(nil, &pb.JournalEntry{Version: version, BootId: j.bootID})
 	for _, entry := range j.entries() {

@@ -63,6 +63,7 @@ func RunPilot(ctx context.Context, post Post) error {
 	ctx, cancel := context.WithDeadlineCause(ctx, post.Until, errors.New("its pilot ran out of time"))
 	defer cancel()
 	var failures error
+	var addresses []string
 	attached, err := w.live(ctx, route{
 		firstPatience: firstPatience, patience: patience,
 		options: []grpc.DialOption{
@@ -70,7 +71,10 @@ func RunPilot(ctx context.Context, post Post) error {
 			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingAfter}),
 		},
 		dial: func() (conn net.Conn, err error) {
-			conn, failures = dialAny(post.Folder)
+			if listed, err := os.ReadFile(addressFile(post.Folder)); err == nil {
+				addresses = strings.Fields(string(listed))
+			}
+			conn, failures = dialAny(addresses)
 			return conn, failures
 		},
 	})
@@ -82,16 +86,11 @@ func RunPilot(ctx context.Context, post Post) error {
 
 // dialAny tries all of the engine's addresses at once: a login node has several,
 // and firewalls drop rather than refuse.
-func dialAny(folder string) (net.Conn, error) {
-	listed, err := os.ReadFile(addressFile(folder))
-	if err != nil {
-		return nil, err
-	}
+func dialAny(addresses []string) (net.Conn, error) {
 	type result struct {
 		conn net.Conn
 		err  error
 	}
-	addresses := strings.Fields(string(listed))
 	results, chosen := make(chan result), make(chan struct{})
 	defer close(chosen)
 	for _, address := range addresses {

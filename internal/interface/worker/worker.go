@@ -164,6 +164,7 @@ func newWorker(dir string, post Post) (*worker, error) {
 	if w.journal, err = openJournal(journalFile(dir), strings.TrimSpace(string(bootID))); err != nil {
 		return nil, err
 	}
+	w.journal.remake = post.Folder != ""
 	if w.host, err = os.Hostname(); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,7 @@ type demand struct {
 	// Of the jobs that have yet to start.
 	biggest   workflow.Amount
 	narrowest int
+	densest   workflow.Size // memory for each core
 	stay      time.Duration
 	unbounded bool // one's length is unknown
 }
@@ -106,6 +107,7 @@ func (f *foresight) offer(j workflow.JobIndex, at time.Duration) {
 	f.begin(ending{at + r.guess(j), j, l == f.lane})
 	if d, job := f.demand, r.placeJob(j); l == f.lane {
 		d.lane, d.biggest, d.narrowest = l, d.biggest.Max(job.Needs), min(cmp.Or(d.narrowest, job.Needs.Cores), job.Needs.Cores)
+		d.densest = max(d.densest, job.Needs.Memory/workflow.Size(job.Needs.Cores))
 		d.stay, d.unbounded = max(d.stay, job.Stay), d.unbounded || job.Expected == 0
 	}
 }

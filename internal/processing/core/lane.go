@@ -3,7 +3,6 @@ package core
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"time"
@@ -64,7 +63,7 @@ func (r *Run) makeLanes() {
 			continue
 		}
 		key := workflow.PoolKey{
-			Site: site.Key, Folder: filepath.Dir(r.record.Folder), Queue: cmp.Or(t.Queue, site.Queue), Account: cmp.Or(t.Account, site.Account),
+			Site: site.Key, Queue: cmp.Or(t.Queue, site.Queue), Account: cmp.Or(t.Account, site.Account),
 			Options: options, Memory: t.Resources.Memory > 0, GPUs: t.Resources.GPUs > 0,
 		}
 		if byKey[key] == nil {

@@ -2,18 +2,13 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"sluice/internal/workflow"
 )
 
-const (
-	// rememberFailure is how long new runs do not try pilots after they have failed.
-	rememberFailure = 10 * time.Minute
-	rereadAfter     = 5 * time.Second
-)
+const rereadAfter = 5 * time.Second
 
 // A pilot is an allocation that runs workers. It is a job of a run of Sluice's own,
 // so it is submitted, followed and recovered like any other.
@@ -101,6 +96,14 @@ func (p *pilot) release() {
 		}
 	}
 }
+
+// orphaned reports whether the runs of the directory that holds the pilot's folder
+// are all over, so that their owner may have deleted it.
+func (p *pilot) orphaned() bool {
+	return !slices.ContainsFunc(p.pool.lanes, func(l *lane) bool { return p.beside(l.run) && l.run.record.State == workflow.RunRunning })
+}
+
+func (p *pilot) beside(r *Run) bool { return r.record.Dir == p.run.record.Dir }
 
 func (p *pilot) hopeless() bool {
 	return p.job().State == workflow.Queued && p.run.watchOf(p.index).hopeless
@@ -208,44 +211,7 @@ func (p *pilot) close() {
 	pool.changed = true
 	p.run.watched--
 	p.run.touchRecord()
-
-	// A worker that found no engine while there was none proves nothing.
-	a := p.job().Last()
-	if p.seen || p.job().State != workflow.Failed || max(a.QueuedAt, a.StartedAt) < c.began || siteFault(a.Outcome) ||
-		slices.ContainsFunc(pool.workers, func(w *worker) bool { return w.attached }) {
-		return
-	}
-	// It may have been that one node.
-	if pool.duds++; pool.duds < 2 && slices.ContainsFunc(pool.pilots, (*pilot).live) {
-		return
-	}
-	log := p.run.record.LogPath(p.run.w.Jobs[p.index].ID, p.run.lastKey(p.index))
-	switch {
-	case a.Outcome == workflow.Exited(workflow.PilotUnreachable):
-		pool.fail(c.now, fmt.Sprintf("compute node %s cannot reach the engine (see %s)", a.Host, log))
-	case a.StartedAt == 0:
-		pool.fail(c.now, fmt.Sprint("a pilot failed: ", a.Outcome))
-	default:
-		pool.fail(c.now, fmt.Sprintf("compute node %s cannot run Sluice's worker (%s; see %s)", a.Host, a.Outcome, log))
-	}
-}
-
-func (p *pool) fail(now workflow.Instant, reason string) {
-	p.failure, p.failedAt, p.changed = reason, now, true
-	for _, l := range p.lanes {
-		if l.run.record.State == workflow.RunRunning && (l.wanted || l.jobs.len() > 0) {
-			l.run.unpack(reason)
-		}
-	}
-}
-
-// unpack makes the rest of a run go direct.
-func (r *Run) unpack(reason string) {
-	r.record.Unpacked = cmp.Or(r.record.Unpacked, reason)
-	r.touchRecord()
-	for _, l := range r.pooled {
-		r.ready.best(l)
-	}
+	p.diagnose()
 }
 
 // A Journal is the reply to a Read.

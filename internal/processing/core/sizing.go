@@ -60,10 +60,10 @@ func (c *Core) review(p *pool) {
 		case pilot.job().State.Ended() || pilot.job().StopAs.Ended():
 		case !pilot.idle():
 			pilot.freeStranded()
-		case pilot.live() && (over || pilot.spare(d)):
+		case pilot.live() && (over || pilot.spare(d) || pilot.job().State.Pending() && pilot.orphaned()):
 			pilot.release()
 		case pilot.hopeless() && pilot.cores() <= d.biggest.Cores:
-			p.fail(c.now, "even the smallest pilot cannot start: "+pilot.run.why(pilot.index))
+			p.fail(c.now, "even the smallest pilot cannot start: "+pilot.run.why(pilot.index), anyRun)
 		}
 	}
 	if d.lane != nil && c.saveErr == "" && !c.draining {
@@ -158,6 +158,8 @@ func (c *Core) recruitFor(p *pool, d demand) {
 	}
 	if p.key.Memory {
 		memory := workflow.Size(math.Ceil(part*float64(d.peak.Memory.Mebibytes())-1e-6)) * workflow.MiB
+		// Unequal jobs pack badly into the mean, and the cores' fair share of the node is free.
+		memory = max(memory, workflow.Size(cores)*min(d.densest, nodes.Memory/workflow.Size(nodes.Cores)))
 		shape.Memory = min(nodes.Memory, max(d.biggest.Memory, memory)) + workerMemory
 	}
 	c.recruit(p, d.lane.run, shape, ceilDiv(nodeCount, shape.Nodes))
@@ -224,7 +226,7 @@ func (c *Core) recruit(p *pool, like *Run, shape workflow.Resources, count int) 
 	}
 	p.recruiting = true
 	c.actions.Recruit = append(c.actions.Recruit, Recruit{
-		workflow.Run{ID: id, Name: w.Name, Dir: like.record.Dir, Folder: filepath.Join(p.key.Folder, string(id)), Site: like.record.Site, SubmittedAt: c.now, Pilots: true},
+		workflow.Run{ID: id, Name: w.Name, Dir: like.record.Dir, Folder: filepath.Join(filepath.Dir(like.record.Folder), string(id)), Site: like.record.Site, SubmittedAt: c.now, Pilots: true},
 		&workflow.Spec{Workflow: w, Site: like.spec.Site, Context: like.spec.Context, Pool: &p.key},
 	})
 }
@@ -235,6 +237,6 @@ func (c *Core) NotRecruited(order Recruit, reason string, passing bool) {
 	p := c.site(order.Spec.Site.Key).pool(*order.Spec.Pool)
 	p.recruiting, p.changed, p.reviewedAt, p.snag = false, true, c.now.Add(reviewAnyway), reason
 	if !passing {
-		p.fail(c.now, reason)
+		p.fail(c.now, reason, anyRun)
 	}
 }
