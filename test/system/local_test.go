@@ -76,6 +76,10 @@ func TestWorkerDeathIsANodeFailure(t *testing.T) {
 				read -r _ first < "$SLUICE_JOB"; ! grep -qs '^State:.[RS]' "/proc/$first/status"`
 			run := u.Submit(job(`id="sturdy"`, command) + job(`id="fragile" restartable="false" retries="2"`, command))
 			sturdy, fragile := pidsIn(t, u.AwaitFile("sturdy")), pidsIn(t, u.AwaitFile("fragile"))
+			harness.Eventually(t, "the worker had recorded both", func() bool {
+				jobs := u.Jobs(run)
+				return jobs["sturdy"].State == "running" && jobs["fragile"].State == "running"
+			})
 			must(t, syscall.Kill(sturdy[0], signal))
 			u.Exits(1, "wait", run)
 			u.Expect(run, map[string]string{"sturdy": "succeeded 2 success", "fragile": "failed 1 node_failure"})

@@ -620,7 +620,7 @@ func (x *Share) GetMemoryBytes() int64 {
 type JournalEntry struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Report *Report                `protobuf:"bytes,1,opt,name=report,proto3" json:"report,omitempty"`
-	// The attempt's first process, and when it started, counted from the boot.
+	// The attempt's first process, and a moment, counted from the boot, when it had that pid.
 	Pid           int32  `protobuf:"varint,2,opt,name=pid,proto3" json:"pid,omitempty"`
 	UptimeNanos   int64  `protobuf:"varint,3,opt,name=uptime_nanos,json=uptimeNanos,proto3" json:"uptime_nanos,omitempty"`
 	Version       int32  `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`

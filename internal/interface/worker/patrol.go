@@ -114,7 +114,8 @@ func (w *worker) buryOrphans() {
 	}
 	for _, p := range proctree.Scan() {
 		sessions[p.PID] = slices.ContainsFunc(orphans, func(e *heldEntry) bool {
-			return int(e.Pid) == p.PID && (p.Started-time.Duration(e.UptimeNanos)).Abs() < time.Second
+			// The pid was still the attempt's when that was recorded, so any heir to it began later.
+			return int(e.Pid) == p.PID && p.Started <= time.Duration(e.UptimeNanos)
 		})
 	}
 	proctree.Kill(func(p proctree.Process) bool {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +61,8 @@ func RunPilot(ctx context.Context, post Post) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithDeadlineCause(ctx, post.Until, errors.New("its pilot ran out of time"))
+	w.host = cmp.Or(os.Getenv("SLURMD_NODENAME"), w.host) // as direct jobs report it
+	ctx, cancel := context.WithDeadline(ctx, post.Until)
 	defer cancel()
 	var failures error
 	var addresses []string

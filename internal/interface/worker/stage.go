@@ -36,7 +36,8 @@ func Stage(folder string, certificate []byte, shims map[string]string) (script s
 		err = cmp.Or(err, renameio.WriteFile(filepath.Join(folder, "bin", name), []byte(text), 0o700))
 	}
 	// A worker that dies is followed by another, which kills what it left running.
-	return fmt.Sprintf(`for life in 1 2 3; do
+	return fmt.Sprintf(`trap : TERM # outlive the worker, so that the end of this script is the end of its jobs
+for life in 1 2 3; do
   %s %s %s "$SLUICE_JOB" "$1" "$2" && exit
   code=$?
   ((code != %d)) || break

@@ -96,7 +96,9 @@ func (w *worker) live(ctx context.Context, to route) (attached bool, err error) 
 	context.AfterFunc(ctx, func() {
 		reason := "the worker was told to shut down"
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			reason = context.Cause(ctx).Error()
+			reason = "its pilot ran out of time"
+		} else if w.pilotFolder != "" {
+			reason = "its pilot was cancelled, preempted or out of time"
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()

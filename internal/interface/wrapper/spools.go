@@ -97,7 +97,7 @@ func (s *Spools) Blind() map[workflow.RunID]bool {
 	defer s.mu.Unlock()
 	blind := map[workflow.RunID]bool{}
 	for _, sp := range s.spools {
-		if time.Since(sp.readAt) > blindAfter {
+		if sp.busy && time.Since(sp.readAt) > blindAfter {
 			blind[sp.run.ID] = true
 		}
 	}

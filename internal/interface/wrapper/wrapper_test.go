@@ -83,7 +83,7 @@ func TestRequeueIsANodeFailure(t *testing.T) {
 func TestToldToStopIsNoSuccess(t *testing.T) {
 	run, job := newJob(t, "kill -TERM $PPID; exit 0")
 	_ = job("1").Run()
-	expect(t, run, "run.0.4.2 exit code 143")
+	expect(t, run, "run.0.4.2 exit code 143 (killed by SIGTERM)")
 }
 
 func TestSettledRunStartsNothing(t *testing.T) {

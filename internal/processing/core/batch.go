@@ -129,6 +129,8 @@ func (r *Run) recorded(j workflow.JobIndex, report workflow.Report) {
 		a.Provisional = outcome.Cause == workflow.Success || outcome.Cause == workflow.ExitCode
 	case w.stopping():
 		outcome = workflow.Outcome{Cause: workflow.Cancellation}
+	case r.record.Pilots && r.w.TemplateOf(j).Resources.Nodes == 1: // its one worker has gone, and the cause changes nothing
+		outcome = workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the batch system ended it"}
 	default:
 		a.KilledWith, a.EndedAt = uint8(outcome.Code), report.EndedAt
 		return

@@ -101,7 +101,8 @@ func (f *foresight) offer(j workflow.JobIndex, at time.Duration) {
 		}
 	}
 	l := r.laneOf(j)
-	if l == r.direct {
+	// What follows a job that waits for another pilot must not take that pilot's place.
+	if l == r.direct || l != f.lane && !slices.ContainsFunc(l.pool.workers, func(w *worker) bool { return w.attached && !w.leaving }) {
 		return
 	}
 	f.begin(ending{at + r.guess(j), j, l == f.lane})

@@ -42,7 +42,7 @@ func (p *pilot) diagnose() {
 func (p *pool) fail(now workflow.Instant, reason string, affects func(*Run) bool) {
 	p.failure, p.failedAt, p.changed = reason, now, true
 	for _, l := range p.lanes {
-		if affects(l.run) && l.run.record.State == workflow.RunRunning && (l.wanted || l.jobs.len() > 0) {
+		if affects(l.run) && l.run.record.State == workflow.RunRunning && (l.work > 0 || l.jobs.len() > 0) {
 			l.run.unpack(reason)
 		}
 	}

@@ -30,7 +30,7 @@ type lane struct {
 	pool     *pool             // set by Add
 	nodes    workflow.NodeKind // on which its pilots run, less workerMemory
 	walltime time.Duration     // the most that a pilot may have
-	wanted   bool              // some job was to take it when the run was loaded
+	work     float64           // predicted seconds of the jobs that were to take it when the run was loaded
 }
 
 func (r *Run) newLane() *lane {

@@ -241,7 +241,7 @@ func (c *Core) JournalRead(id workflow.WorkerID, journal Journal) {
 		c.reconcile(w, slices.DeleteFunc(journal.Reports, func(r workflow.Report) bool { _, held := w.jobs[r.Key]; return !held }))
 	}
 	detail := "its pilot ended"
-	if a := w.pilot.job().Last(); a != nil && a.Outcome.Cause != workflow.Success {
+	if a := w.pilot.job().Last(); a != nil && a.Outcome.Cause != workflow.Success && a.Outcome.Cause != workflow.NodeFailure {
 		detail += " (" + a.Outcome.String() + ")"
 	}
 	for _, key := range w.keys() {

@@ -36,7 +36,7 @@ func (p *pool) local() bool { return p.site.batch == nil }
 func (p *pool) join(l *lane) {
 	r := l.run
 	p.lanes, p.changed = append(p.lanes, l), true
-	if l.wanted && p.failure != "" && r.core.now.Sub(p.failedAt) < rememberFailure {
+	if l.work > 0 && p.failure != "" && r.core.now.Sub(p.failedAt) < rememberFailure {
 		r.unpack(p.failure)
 	}
 }

@@ -87,7 +87,8 @@ func NewRun(record workflow.Run, spec *workflow.Spec, jobs []workflow.JobStatus)
 	r.record.Counts = workflow.Counts{}
 	for j, job := range r.eachJob {
 		if job.State.Pending() {
-			job.State, r.laneOf(j).wanted = r.enqueue(j), true
+			job.State = r.enqueue(j)
+			r.laneOf(j).work += r.predictedSeconds(j)
 			r.longestPath = max(r.longestPath, r.ranks[j].Path)
 		}
 		r.record.Counts[job.State]++

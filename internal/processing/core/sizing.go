@@ -21,7 +21,7 @@ const (
 	// An idle pilot is kept briefly if others could do its work, and else a while.
 	briefIdle, longestIdle = 2 * time.Second, 3 * horizon
 	// scoutAfter is how long large pilots may wait before a small one is tried too.
-	scoutAfter = 20 * time.Second
+	scoutAfter = 10 * time.Second
 	// cutOffAfter is when a worker that is out of reach no longer counts.
 	cutOffAfter = 20 * time.Second
 
@@ -166,9 +166,9 @@ func (c *Core) recruitFor(p *pool, d demand) {
 }
 
 // scoutsWanted is how many pilots for one job each to try while larger ones wait in
-// the queue. They double for as long as they get in.
+// the queue. More follow for as long as they all get in.
 func (p *pool) scoutsWanted(d demand) int {
-	const most = 64
+	const first, most = 16, 64
 	running, scouts, waiting := 0, 0, false
 	for _, pilot := range p.pilots {
 		small := pilot.cores() <= d.biggest.Cores
@@ -188,7 +188,7 @@ func (p *pool) scoutsWanted(d demand) int {
 		return 0
 	}
 	allowed := d.lane.run.spec.Site.Pilots.MaxNodes * d.lane.nodes.Cores
-	return min(max(1, scouts), most, (min(d.peak.Cores, allowed)-running)/d.biggest.Cores)
+	return min(max(first, 3*scouts), most, (min(d.peak.Cores, allowed)-running)/d.biggest.Cores)
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
@@ -201,7 +201,8 @@ func (p *pool) walltime(d demand, cores int) time.Duration {
 	var work, path float64
 	for _, l := range p.lanes {
 		scale := *cmp.Or(l.run.spec.Replay, new(1.0))
-		work, path = work+scale*l.run.pace.remaining, max(path, scale*l.run.longestPath)
+		left := scale * min(l.work, l.run.pace.remaining)
+		work, path = work+left, max(path, min(left, scale*l.run.longestPath))
 	}
 	enough := time.Duration(min(2*max(path, work/float64(cores)), usualPilot.Seconds())) * time.Second
 	return min(max(enough, shortestPilot, 3*d.stay+pilotMargin), d.lane.walltime).Truncate(time.Minute)

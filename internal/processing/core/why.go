@@ -123,6 +123,9 @@ func (r *Run) whyFailed(j workflow.JobIndex) string {
 	if siteFault(job.Last().Outcome) && r.w.TemplateOf(j).Retry.NotRestartable {
 		return text + ", and the job is not restartable"
 	}
+	if siteFault(job.Last().Outcome) {
+		return text + fmt.Sprintf(", after its %d restarts for such faults", freeRestarts)
+	}
 	if n := len(job.Attempts); n > 1 {
 		text += fmt.Sprintf(", in the last of %d attempts", n)
 	}
