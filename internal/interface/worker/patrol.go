@@ -101,6 +101,8 @@ func killStrays() {
 // buryOrphans ends the attempts that were running when the last worker died.
 // Their exit status is gone, and they must be dead before they are tried again.
 func (w *worker) buryOrphans() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	var orphans []*heldEntry
 	keys, sessions := map[string]bool{}, map[int]bool{}
 	for _, entry := range w.journal.entries() {
