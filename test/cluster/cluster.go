@@ -13,6 +13,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"text/template"
 	"time"
@@ -102,14 +103,24 @@ func (c *Cluster) configure(extra []string) error {
 		os.WriteFile(c.config(), []byte(config.String()), 0o644))
 }
 
+var portsTried atomic.Int64
+
+// freePorts stays below the kernel's ephemeral range, where any connection could
+// take a port before Slurm does, and never gives one out twice.
 func freePorts(n int) (ports []int, err error) {
-	for range n {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
+	const lowest, span = 10_000, 20_000
+	// A child forked meanwhile would keep the probe's port for a moment.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	for tries := 0; len(ports) < n; tries++ {
+		port := lowest + (os.Getpid()*997+int(portsTried.Add(1)))%span
+		l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		if err == nil {
+			l.Close()
+			ports = append(ports, port)
+		} else if tries > span {
 			return nil, err
 		}
-		defer l.Close()
-		ports = append(ports, l.Addr().(*net.TCPAddr).Port)
 	}
 	return ports, nil
 }
