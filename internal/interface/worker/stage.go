@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -57,12 +58,11 @@ func Announce(folder string, addresses ...string) error {
 
 // Unstage removes all but the logs and records from a folder whose pilots are over.
 func Unstage(folder string) {
-	for _, pattern := range []string{"bin", "sluice-*", "worker*", "hosts.*"} {
-		entries, _ := os.ReadDir(folder)
-		for _, entry := range entries {
-			if workflow.Match(pattern, entry.Name()) {
-				_ = os.RemoveAll(filepath.Join(folder, entry.Name()))
-			}
+	staged := []string{"bin", "sluice-*", "worker*", "hosts.*"}
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if slices.ContainsFunc(staged, func(pattern string) bool { return workflow.Match(pattern, entry.Name()) }) {
+			_ = os.RemoveAll(filepath.Join(folder, entry.Name()))
 		}
 	}
 }

@@ -19,7 +19,7 @@ const announceAfter = 100 * time.Millisecond
 func (w *worker) admit(task *pb.Task) *process {
 	key := keyFromWire(task.Key)
 	p := &process{
-		key: key, task: task, context: w.contexts[key.Run], pilotFolder: w.pilotFolder,
+		key: key, task: task, context: w.contexts[key.Run], pilotFolder: w.post.Folder,
 		started: &pb.Report{Key: task.Key, Host: w.host, StartedUnixNanos: time.Now().UnixNano()},
 		spawned: make(chan struct{}), stopped: make(chan struct{}), dead: make(chan struct{}),
 	}

@@ -34,12 +34,10 @@ const (
 func addressFile(dir string) string { return filepath.Join(dir, "worker.address") }
 
 type worker struct {
-	// pilotFolder is the shared folder of the pilot that this worker is in, or "".
-	pilotFolder string
-	post        Post
-	host        string
-	devNull     *os.File
-	wake        chan struct{} // tells the patrol that a job has started
+	post    Post // zero for the local worker
+	host    string
+	devNull *os.File
+	wake    chan struct{} // tells the patrol that a job has started
 
 	// spawning is read-locked while a child exists whose pid is not yet known.
 	spawning sync.RWMutex
@@ -97,7 +95,7 @@ func (w *worker) live(ctx context.Context, to route) (attached bool, err error) 
 		reason := "the worker was told to shut down"
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			reason = "its pilot ran out of time"
-		} else if w.pilotFolder != "" {
+		} else if w.post.Folder != "" {
 			reason = "its pilot was cancelled, preempted or out of time"
 		}
 		w.mu.Lock()
@@ -132,7 +130,7 @@ func (w *worker) live(ctx context.Context, to route) (attached bool, err error) 
 // closeJournal leaves just what the engine has not confirmed. A pilot's is needed
 // even if empty, to show that nothing else started.
 func (w *worker) closeJournal() error {
-	if len(w.journal.held) == 0 && w.pilotFolder == "" {
+	if len(w.journal.held) == 0 && w.post.Folder == "" {
 		return os.Remove(w.journal.path)
 	}
 	return w.journal.rewrite()
@@ -161,7 +159,7 @@ func newWorker(dir string, post Post) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{pilotFolder: post.Folder, post: post, running: map[workflow.AttemptKey]*process{}, umask: -1, wake: make(chan struct{}, 1), news: new(pb.Reports)}
+	w := &worker{post: post, running: map[workflow.AttemptKey]*process{}, umask: -1, wake: make(chan struct{}, 1), news: new(pb.Reports)}
 	w.expiry = time.AfterFunc(longestWait, w.expire)
 	if w.journal, err = openJournal(journalFile(dir), strings.TrimSpace(string(bootID))); err != nil {
 		return nil, err
