@@ -1,6 +1,10 @@
 package workflow
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
 
 // A Token names one call to a batch system. It is saved before the call and
 // carried in the batch job's name, so the job can be found without its id.
@@ -12,14 +16,27 @@ type Handle struct {
 	BatchID string `cbor:"2,keyasint,omitempty"` // of the job or the whole array; empty until known
 	Array   bool   `cbor:"3,keyasint,omitempty"`
 	Element int    `cbor:"4,keyasint,omitempty"`
+	// Cluster is set only if the batch system named one when it took the job.
+	Cluster string `cbor:"5,keyasint,omitempty"`
+}
+
+// Whole is the handle of the job or of all its array.
+func (h Handle) Whole() Handle { return Handle{Token: h.Token, BatchID: h.BatchID, Cluster: h.Cluster} }
+
+// Compare puts the elements of an array together, in order.
+func (h Handle) Compare(o Handle) int {
+	return cmp.Or(cmp.Compare(h.Token, o.Token), cmp.Compare(h.BatchID, o.BatchID), cmp.Compare(h.Element, o.Element))
 }
 
 // String is the id by which the batch system knows the job, if that is known.
 func (h Handle) String() string {
-	if h.Array && h.BatchID != "" {
-		return fmt.Sprint(h.BatchID, "_", h.Element)
+	if !h.Array || h.BatchID == "" {
+		return h.BatchID
 	}
-	return h.BatchID
+	if number, server, pbs := strings.Cut(h.BatchID, "[]"); pbs {
+		return fmt.Sprintf("%s[%d]%s", number, h.Element, server)
+	}
+	return fmt.Sprint(h.BatchID, "_", h.Element)
 }
 
 // A Submission is one batch job, or an array of tasks of one shape.
@@ -57,6 +74,7 @@ const (
 type Receipt struct {
 	Answer  Answer
 	BatchID string
+	Cluster string
 	Message string
 }
 
@@ -66,5 +84,34 @@ type Entry struct {
 	Started  bool
 	Reason   string  // why it is queued
 	Hopeless bool    // it is queued for asking more than a limit allows
+	Held     bool    // by a hold that its owner can lift
+	Stuck    bool    // it is queued, and will not start unless somebody acts
 	Verdict  Outcome // NotEnded while the job lives
+}
+
+// A Change is something done to batch jobs that live on.
+type Change uint8
+
+// The changes. Each may be repeated.
+const (
+	Hold Change = iota
+	Release
+	Freeze
+	Thaw
+	Reorder
+	Redirect
+)
+
+func (c Change) String() string {
+	return [...]string{"hold", "release", "freeze", "thaw", "reorder", "move"}[c]
+}
+
+// An Adjustment is one change to any number of batch jobs.
+type Adjustment struct {
+	Change Change
+	// Jobs are in order. One handle, with Array false, stands for a whole array.
+	Jobs []Handle
+	// Level, for Reorder, is how many steps behind the user's best jobs these go.
+	Level int
+	Queue string // for Redirect
 }

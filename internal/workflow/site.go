@@ -9,6 +9,7 @@ type SiteKind string
 const (
 	Local SiteKind = "local"
 	Slurm SiteKind = "slurm"
+	PBS   SiteKind = "pbs"
 )
 
 // A SiteKey tells sites apart. One name can reach several clusters, because the
@@ -36,6 +37,8 @@ type Offer struct {
 	Queues     []Queue `cbor:"1,keyasint,omitempty"`
 	MaxArray   int     `cbor:"2,keyasint,omitempty"` // elements in one array; 0: unknown
 	Accounting bool    `cbor:"3,keyasint,omitempty"` // it remembers jobs that have left its listing
+	// Forgetful marks a system from which a deleted job vanishes without a verdict.
+	Forgetful bool `cbor:"4,keyasint,omitempty"`
 }
 
 // A Queue is a partition of a cluster. The local site has one, with one node.

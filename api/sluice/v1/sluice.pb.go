@@ -87,6 +87,10 @@ const (
 	RunState_RUN_STATE_SUCCEEDED   RunState = 2
 	RunState_RUN_STATE_FAILED      RunState = 3
 	RunState_RUN_STATE_CANCELLED   RunState = 4
+	// Not over: it was paused as a whole, or all that could go on is paused.
+	RunState_RUN_STATE_PAUSED RunState = 5
+	// Not over: it cannot go on until something changes, and `trouble` says what.
+	RunState_RUN_STATE_STALLED RunState = 6
 )
 
 // Enum value maps for RunState.
@@ -97,6 +101,8 @@ var (
 		2: "RUN_STATE_SUCCEEDED",
 		3: "RUN_STATE_FAILED",
 		4: "RUN_STATE_CANCELLED",
+		5: "RUN_STATE_PAUSED",
+		6: "RUN_STATE_STALLED",
 	}
 	RunState_value = map[string]int32{
 		"RUN_STATE_UNSPECIFIED": 0,
@@ -104,6 +110,8 @@ var (
 		"RUN_STATE_SUCCEEDED":   2,
 		"RUN_STATE_FAILED":      3,
 		"RUN_STATE_CANCELLED":   4,
+		"RUN_STATE_PAUSED":      5,
+		"RUN_STATE_STALLED":     6,
 	}
 )
 
@@ -148,8 +156,10 @@ const (
 	JobState_JOB_STATE_SUCCEEDED JobState = 5
 	JobState_JOB_STATE_FAILED    JobState = 6
 	JobState_JOB_STATE_CANCELLED JobState = 7
-	// Will not run, because something that it waits for did not succeed.
+	// Will not run, because something that it waits for did not succeed, or on request.
 	JobState_JOB_STATE_SKIPPED JobState = 8
+	// Kept from starting, or frozen while it ran.
+	JobState_JOB_STATE_PAUSED JobState = 9
 )
 
 // Enum value maps for JobState.
@@ -164,6 +174,7 @@ var (
 		6: "JOB_STATE_FAILED",
 		7: "JOB_STATE_CANCELLED",
 		8: "JOB_STATE_SKIPPED",
+		9: "JOB_STATE_PAUSED",
 	}
 	JobState_value = map[string]int32{
 		"JOB_STATE_UNSPECIFIED": 0,
@@ -175,6 +186,7 @@ var (
 		"JOB_STATE_FAILED":      6,
 		"JOB_STATE_CANCELLED":   7,
 		"JOB_STATE_SKIPPED":     8,
+		"JOB_STATE_PAUSED":      9,
 	}
 )
 
@@ -278,6 +290,94 @@ func (x Cause) Number() protoreflect.EnumNumber {
 // Deprecated: Use Cause.Descriptor instead.
 func (Cause) EnumDescriptor() ([]byte, []int) {
 	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{3}
+}
+
+type EventKind int32
+
+const (
+	EventKind_EVENT_KIND_UNSPECIFIED EventKind = 0
+	EventKind_EVENT_KIND_SUBMIT      EventKind = 1
+	EventKind_EVENT_KIND_PAUSE       EventKind = 2
+	EventKind_EVENT_KIND_RESUME      EventKind = 3
+	EventKind_EVENT_KIND_CANCEL      EventKind = 4
+	EventKind_EVENT_KIND_SKIP        EventKind = 5
+	EventKind_EVENT_KIND_RERUN       EventKind = 6
+	EventKind_EVENT_KIND_PRIORITY    EventKind = 7
+	EventKind_EVENT_KIND_LIMIT       EventKind = 8
+	EventKind_EVENT_KIND_MOVE        EventKind = 9
+	// The first job to fail for good since the run was submitted or rerun.
+	EventKind_EVENT_KIND_FAILURE EventKind = 10
+	EventKind_EVENT_KIND_STALL   EventKind = 11
+	// A stall is over.
+	EventKind_EVENT_KIND_RECOVERY EventKind = 12
+	// The run has ended, in whatever state.
+	EventKind_EVENT_KIND_COMPLETION   EventKind = 13
+	EventKind_EVENT_KIND_HOOK_FAILURE EventKind = 14
+)
+
+// Enum value maps for EventKind.
+var (
+	EventKind_name = map[int32]string{
+		0:  "EVENT_KIND_UNSPECIFIED",
+		1:  "EVENT_KIND_SUBMIT",
+		2:  "EVENT_KIND_PAUSE",
+		3:  "EVENT_KIND_RESUME",
+		4:  "EVENT_KIND_CANCEL",
+		5:  "EVENT_KIND_SKIP",
+		6:  "EVENT_KIND_RERUN",
+		7:  "EVENT_KIND_PRIORITY",
+		8:  "EVENT_KIND_LIMIT",
+		9:  "EVENT_KIND_MOVE",
+		10: "EVENT_KIND_FAILURE",
+		11: "EVENT_KIND_STALL",
+		12: "EVENT_KIND_RECOVERY",
+		13: "EVENT_KIND_COMPLETION",
+		14: "EVENT_KIND_HOOK_FAILURE",
+	}
+	EventKind_value = map[string]int32{
+		"EVENT_KIND_UNSPECIFIED":  0,
+		"EVENT_KIND_SUBMIT":       1,
+		"EVENT_KIND_PAUSE":        2,
+		"EVENT_KIND_RESUME":       3,
+		"EVENT_KIND_CANCEL":       4,
+		"EVENT_KIND_SKIP":         5,
+		"EVENT_KIND_RERUN":        6,
+		"EVENT_KIND_PRIORITY":     7,
+		"EVENT_KIND_LIMIT":        8,
+		"EVENT_KIND_MOVE":         9,
+		"EVENT_KIND_FAILURE":      10,
+		"EVENT_KIND_STALL":        11,
+		"EVENT_KIND_RECOVERY":     12,
+		"EVENT_KIND_COMPLETION":   13,
+		"EVENT_KIND_HOOK_FAILURE": 14,
+	}
+)
+
+func (x EventKind) Enum() *EventKind {
+	p := new(EventKind)
+	*p = x
+	return p
+}
+
+func (x EventKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (EventKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_sluice_proto_enumTypes[4].Descriptor()
+}
+
+func (EventKind) Type() protoreflect.EnumType {
+	return &file_sluice_v1_sluice_proto_enumTypes[4]
+}
+
+func (x EventKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use EventKind.Descriptor instead.
+func (EventKind) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{4}
 }
 
 type SubmitRequest struct {
@@ -783,8 +883,14 @@ type Run struct {
 	UsedCoreSeconds float64 `protobuf:"fixed64,16,opt,name=used_core_seconds,json=usedCoreSeconds,proto3" json:"used_core_seconds,omitempty"`
 	// That, and the time for which pilots' cores stood idle on its account.
 	AllocatedCoreSeconds float64 `protobuf:"fixed64,17,opt,name=allocated_core_seconds,json=allocatedCoreSeconds,proto3" json:"allocated_core_seconds,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// The values that were given for its parameters.
+	Params map[string]string `protobuf:"bytes,18,rep,name=params,proto3" json:"params,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Its limit on jobs that are queued or running at once; zero if it has none.
+	MaxJobs int32 `protobuf:"varint,19,opt,name=max_jobs,json=maxJobs,proto3" json:"max_jobs,omitempty"`
+	// When it was last given a document.
+	ReadAt        *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=read_at,json=readAt,proto3" json:"read_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Run) Reset() {
@@ -936,6 +1042,27 @@ func (x *Run) GetAllocatedCoreSeconds() float64 {
 	return 0
 }
 
+func (x *Run) GetParams() map[string]string {
+	if x != nil {
+		return x.Params
+	}
+	return nil
+}
+
+func (x *Run) GetMaxJobs() int32 {
+	if x != nil {
+		return x.MaxJobs
+	}
+	return 0
+}
+
+func (x *Run) GetReadAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReadAt
+	}
+	return nil
+}
+
 type Counts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Waiting       int32                  `protobuf:"varint,1,opt,name=waiting,proto3" json:"waiting,omitempty"`
@@ -946,6 +1073,7 @@ type Counts struct {
 	Failed        int32                  `protobuf:"varint,6,opt,name=failed,proto3" json:"failed,omitempty"`
 	Cancelled     int32                  `protobuf:"varint,7,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
 	Skipped       int32                  `protobuf:"varint,8,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	Paused        int32                  `protobuf:"varint,9,opt,name=paused,proto3" json:"paused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1032,6 +1160,13 @@ func (x *Counts) GetCancelled() int32 {
 func (x *Counts) GetSkipped() int32 {
 	if x != nil {
 		return x.Skipped
+	}
+	return 0
+}
+
+func (x *Counts) GetPaused() int32 {
+	if x != nil {
+		return x.Paused
 	}
 	return 0
 }
@@ -1222,8 +1357,10 @@ type Attempt struct {
 	// Measured under a worker; otherwise zero and absent.
 	PeakMemoryBytes int64                `protobuf:"varint,13,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
 	CpuTime         *durationpb.Duration `protobuf:"bytes,14,opt,name=cpu_time,json=cpuTime,proto3" json:"cpu_time,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Empty for the batch system's default.
+	Queue         string `protobuf:"bytes,15,opt,name=queue,proto3" json:"queue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
@@ -1352,6 +1489,13 @@ func (x *Attempt) GetCpuTime() *durationpb.Duration {
 		return x.CpuTime
 	}
 	return nil
+}
+
+func (x *Attempt) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
 }
 
 type Resources struct {
@@ -2269,18 +2413,150 @@ func (x *Reason) GetText() string {
 	return ""
 }
 
+type PauseRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// None means the whole run.
+	Patterns  []string `protobuf:"bytes,2,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	RequestId string   `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Also freeze the jobs that are running. A batch system's clock runs on.
+	Now           bool `protobuf:"varint,4,opt,name=now,proto3" json:"now,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PauseRequest) Reset() {
+	*x = PauseRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PauseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PauseRequest) ProtoMessage() {}
+
+func (x *PauseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
+func (*PauseRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *PauseRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *PauseRequest) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *PauseRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *PauseRequest) GetNow() bool {
+	if x != nil {
+		return x.Now
+	}
+	return false
+}
+
+type ResumeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// None means the whole run.
+	Patterns      []string `protobuf:"bytes,2,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	RequestId     string   `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeRequest) Reset() {
+	*x = ResumeRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeRequest) ProtoMessage() {}
+
+func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
+func (*ResumeRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ResumeRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *ResumeRequest) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *ResumeRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 type CancelRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
-	// Ids, or patterns with *. None means the whole run.
+	// None means the whole run.
 	Patterns      []string `protobuf:"bytes,2,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	RequestId     string   `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[26]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2292,7 +2568,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[26]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2305,7 +2581,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{26}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CancelRequest) GetRun() string {
@@ -2322,30 +2598,38 @@ func (x *CancelRequest) GetPatterns() []string {
 	return nil
 }
 
-type CancelResponse struct {
+func (x *CancelRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type SkipRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Run   *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
-	// How many jobs this call cancelled or began to stop.
-	Jobs          int32 `protobuf:"varint,2,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	Run   string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// None means the jobs that failed.
+	Patterns      []string `protobuf:"bytes,2,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	RequestId     string   `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *CancelResponse) Reset() {
-	*x = CancelResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[27]
+func (x *SkipRequest) Reset() {
+	*x = SkipRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *CancelResponse) String() string {
+func (x *SkipRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*CancelResponse) ProtoMessage() {}
+func (*SkipRequest) ProtoMessage() {}
 
-func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[27]
+func (x *SkipRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2356,23 +2640,797 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
-func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{27}
+// Deprecated: Use SkipRequest.ProtoReflect.Descriptor instead.
+func (*SkipRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{29}
 }
 
-func (x *CancelResponse) GetRun() *Run {
+func (x *SkipRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *SkipRequest) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *SkipRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type RerunRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// None means the jobs that failed or were cancelled.
+	Patterns  []string `protobuf:"bytes,2,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	RequestId string   `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// If set, the workflow from now on, as in SubmitRequest. Jobs are matched by id.
+	Document *File   `protobuf:"bytes,4,opt,name=document,proto3" json:"document,omitempty"`
+	Files    []*File `protobuf:"bytes,5,rep,name=files,proto3" json:"files,omitempty"`
+	Globs    []*Glob `protobuf:"bytes,6,rep,name=globs,proto3" json:"globs,omitempty"`
+	// For the document, over the values that the run has.
+	Params map[string]string `protobuf:"bytes,7,rep,name=params,proto3" json:"params,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What the chosen jobs ask for from now on. Zero or absent keeps a value.
+	Resources     *Resources `protobuf:"bytes,8,opt,name=resources,proto3" json:"resources,omitempty"`
+	Queue         string     `protobuf:"bytes,9,opt,name=queue,proto3" json:"queue,omitempty"`
+	Account       string     `protobuf:"bytes,10,opt,name=account,proto3" json:"account,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RerunRequest) Reset() {
+	*x = RerunRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RerunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RerunRequest) ProtoMessage() {}
+
+func (x *RerunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RerunRequest.ProtoReflect.Descriptor instead.
+func (*RerunRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *RerunRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *RerunRequest) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *RerunRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *RerunRequest) GetDocument() *File {
+	if x != nil {
+		return x.Document
+	}
+	return nil
+}
+
+func (x *RerunRequest) GetFiles() []*File {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *RerunRequest) GetGlobs() []*Glob {
+	if x != nil {
+		return x.Globs
+	}
+	return nil
+}
+
+func (x *RerunRequest) GetParams() map[string]string {
+	if x != nil {
+		return x.Params
+	}
+	return nil
+}
+
+func (x *RerunRequest) GetResources() *Resources {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *RerunRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *RerunRequest) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+type PrioritizeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// None means the run's own priority, which is added to each job's.
+	Patterns      []string `protobuf:"bytes,2,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	RequestId     string   `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Priority      int32    `protobuf:"varint,4,opt,name=priority,proto3" json:"priority,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PrioritizeRequest) Reset() {
+	*x = PrioritizeRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PrioritizeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PrioritizeRequest) ProtoMessage() {}
+
+func (x *PrioritizeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PrioritizeRequest.ProtoReflect.Descriptor instead.
+func (*PrioritizeRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *PrioritizeRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *PrioritizeRequest) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *PrioritizeRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *PrioritizeRequest) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+type LimitRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Run       string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	RequestId string                 `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// For the run or, if one is named, for its groups of that name. Zero lifts the limit.
+	MaxJobs *int32 `protobuf:"varint,4,opt,name=max_jobs,json=maxJobs,proto3,oneof" json:"max_jobs,omitempty"`
+	Group   string `protobuf:"bytes,5,opt,name=group,proto3" json:"group,omitempty"`
+	// For the run's site, over all runs, until a new run brings the settings' value.
+	SiteMaxJobs *int32 `protobuf:"varint,6,opt,name=site_max_jobs,json=siteMaxJobs,proto3,oneof" json:"site_max_jobs,omitempty"`
+	// The size of the local site.
+	Cores         *int32 `protobuf:"varint,7,opt,name=cores,proto3,oneof" json:"cores,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LimitRequest) Reset() {
+	*x = LimitRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LimitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LimitRequest) ProtoMessage() {}
+
+func (x *LimitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LimitRequest.ProtoReflect.Descriptor instead.
+func (*LimitRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *LimitRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *LimitRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *LimitRequest) GetMaxJobs() int32 {
+	if x != nil && x.MaxJobs != nil {
+		return *x.MaxJobs
+	}
+	return 0
+}
+
+func (x *LimitRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *LimitRequest) GetSiteMaxJobs() int32 {
+	if x != nil && x.SiteMaxJobs != nil {
+		return *x.SiteMaxJobs
+	}
+	return 0
+}
+
+func (x *LimitRequest) GetCores() int32 {
+	if x != nil && x.Cores != nil {
+		return *x.Cores
+	}
+	return 0
+}
+
+type MoveRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// None means the whole run.
+	Patterns      []string `protobuf:"bytes,2,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	RequestId     string   `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Queue         string   `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveRequest) Reset() {
+	*x = MoveRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveRequest) ProtoMessage() {}
+
+func (x *MoveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveRequest.ProtoReflect.Descriptor instead.
+func (*MoveRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *MoveRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *MoveRequest) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *MoveRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *MoveRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+// A Change is what a call did.
+type Change struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Run   *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// How many jobs it changed or began to change; zero when it is repeated.
+	Jobs int32 `protobuf:"varint,2,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	// The ids of the first hundred of them.
+	JobIds []string `protobuf:"bytes,3,rep,name=job_ids,json=jobIds,proto3" json:"job_ids,omitempty"`
+	// Whether it changed anything, be it only a setting of the run.
+	Changed bool `protobuf:"varint,4,opt,name=changed,proto3" json:"changed,omitempty"`
+	// What else the user should know, as sentences.
+	Notes         []string `protobuf:"bytes,5,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Change) Reset() {
+	*x = Change{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Change) ProtoMessage() {}
+
+func (x *Change) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Change.ProtoReflect.Descriptor instead.
+func (*Change) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *Change) GetRun() *Run {
 	if x != nil {
 		return x.Run
 	}
 	return nil
 }
 
-func (x *CancelResponse) GetJobs() int32 {
+func (x *Change) GetJobs() int32 {
 	if x != nil {
 		return x.Jobs
 	}
 	return 0
+}
+
+func (x *Change) GetJobIds() []string {
+	if x != nil {
+		return x.JobIds
+	}
+	return nil
+}
+
+func (x *Change) GetChanged() bool {
+	if x != nil {
+		return x.Changed
+	}
+	return false
+}
+
+func (x *Change) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+type Event struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Counts the events of all runs.
+	Number uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	At     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	Run    string                 `protobuf:"bytes,3,opt,name=run,proto3" json:"run,omitempty"`
+	Kind   EventKind              `protobuf:"varint,4,opt,name=kind,proto3,enum=sluice.v1.EventKind" json:"kind,omitempty"`
+	// USER@HOST; empty for what nobody asked for.
+	Who string `protobuf:"bytes,5,opt,name=who,proto3" json:"who,omitempty"`
+	// As they were given; for a failure, the job.
+	Patterns []string `protobuf:"bytes,6,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	// A request's options, or a cause.
+	Detail string `protobuf:"bytes,7,opt,name=detail,proto3" json:"detail,omitempty"`
+	// How many jobs it changed.
+	Jobs          int32 `protobuf:"varint,8,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Event) Reset() {
+	*x = Event{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event) ProtoMessage() {}
+
+func (x *Event) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event.ProtoReflect.Descriptor instead.
+func (*Event) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *Event) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Event) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *Event) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *Event) GetKind() EventKind {
+	if x != nil {
+		return x.Kind
+	}
+	return EventKind_EVENT_KIND_UNSPECIFIED
+}
+
+func (x *Event) GetWho() string {
+	if x != nil {
+		return x.Who
+	}
+	return ""
+}
+
+func (x *Event) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *Event) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+func (x *Event) GetJobs() int32 {
+	if x != nil {
+		return x.Jobs
+	}
+	return 0
+}
+
+type ListEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for all runs.
+	Run string `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// 1,000 if zero, and at most 10,000.
+	PageSize      int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEventsRequest) Reset() {
+	*x = ListEventsRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEventsRequest) ProtoMessage() {}
+
+func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
+func (*ListEventsRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *ListEventsRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *ListEventsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListEventsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListEventsResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Events []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEventsResponse) Reset() {
+	*x = ListEventsResponse{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEventsResponse) ProtoMessage() {}
+
+func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
+func (*ListEventsResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *ListEventsResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *ListEventsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type DoctorRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// These three are as in SubmitRequest.
+	Site          string   `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
+	Directory     string   `protobuf:"bytes,2,opt,name=directory,proto3" json:"directory,omitempty"`
+	Environment   [][]byte `protobuf:"bytes,3,rep,name=environment,proto3" json:"environment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DoctorRequest) Reset() {
+	*x = DoctorRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DoctorRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DoctorRequest) ProtoMessage() {}
+
+func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DoctorRequest.ProtoReflect.Descriptor instead.
+func (*DoctorRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *DoctorRequest) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *DoctorRequest) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+func (x *DoctorRequest) GetEnvironment() [][]byte {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+type Finding struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Check         string                 `protobuf:"bytes,1,opt,name=check,proto3" json:"check,omitempty"`
+	Detail        string                 `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
+	Fix           string                 `protobuf:"bytes,3,opt,name=fix,proto3" json:"fix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Finding) Reset() {
+	*x = Finding{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Finding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Finding) ProtoMessage() {}
+
+func (x *Finding) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Finding.ProtoReflect.Descriptor instead.
+func (*Finding) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *Finding) GetCheck() string {
+	if x != nil {
+		return x.Check
+	}
+	return ""
+}
+
+func (x *Finding) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+func (x *Finding) GetFix() string {
+	if x != nil {
+		return x.Fix
+	}
+	return ""
 }
 
 type GetEngineRequest struct {
@@ -2383,7 +3441,7 @@ type GetEngineRequest struct {
 
 func (x *GetEngineRequest) Reset() {
 	*x = GetEngineRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[28]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2395,7 +3453,7 @@ func (x *GetEngineRequest) String() string {
 func (*GetEngineRequest) ProtoMessage() {}
 
 func (x *GetEngineRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[28]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2408,7 +3466,7 @@ func (x *GetEngineRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEngineRequest.ProtoReflect.Descriptor instead.
 func (*GetEngineRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{28}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{40}
 }
 
 type Engine struct {
@@ -2423,7 +3481,7 @@ type Engine struct {
 
 func (x *Engine) Reset() {
 	*x = Engine{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[29]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2435,7 +3493,7 @@ func (x *Engine) String() string {
 func (*Engine) ProtoMessage() {}
 
 func (x *Engine) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[29]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2448,7 +3506,7 @@ func (x *Engine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Engine.ProtoReflect.Descriptor instead.
 func (*Engine) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{29}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Engine) GetVersion() string {
@@ -2487,7 +3545,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[30]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2499,7 +3557,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[30]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2512,7 +3570,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{30}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{42}
 }
 
 type StopResponse struct {
@@ -2527,7 +3585,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[31]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2539,7 +3597,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[31]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2552,7 +3610,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{31}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *StopResponse) GetPid() int32 {
@@ -2618,7 +3676,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x04jobs\x18\x02 \x03(\tR\x04jobs\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\fR\x04text\x12\x16\n" +
 	"\x06packed\x18\x04 \x01(\bR\x06packed\x12\x1c\n" +
-	"\tunchecked\x18\x05 \x01(\bR\tunchecked\"\xd7\x04\n" +
+	"\tunchecked\x18\x05 \x01(\bR\tunchecked\"\x96\x06\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12)\n" +
@@ -2639,7 +3697,13 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\atrouble\x18\x0e \x01(\tR\atrouble\x12\x16\n" +
 	"\x06notice\x18\x0f \x01(\tR\x06notice\x12*\n" +
 	"\x11used_core_seconds\x18\x10 \x01(\x01R\x0fusedCoreSeconds\x124\n" +
-	"\x16allocated_core_seconds\x18\x11 \x01(\x01R\x14allocatedCoreSeconds\"\xd8\x01\n" +
+	"\x16allocated_core_seconds\x18\x11 \x01(\x01R\x14allocatedCoreSeconds\x122\n" +
+	"\x06params\x18\x12 \x03(\v2\x1a.sluice.v1.Run.ParamsEntryR\x06params\x12\x19\n" +
+	"\bmax_jobs\x18\x13 \x01(\x05R\amaxJobs\x123\n" +
+	"\aread_at\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\x06readAt\x1a9\n" +
+	"\vParamsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf0\x01\n" +
 	"\x06Counts\x12\x18\n" +
 	"\awaiting\x18\x01 \x01(\x05R\awaiting\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\x05R\x05ready\x12\x16\n" +
@@ -2648,7 +3712,8 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\tsucceeded\x18\x05 \x01(\x05R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x06 \x01(\x05R\x06failed\x12\x1c\n" +
 	"\tcancelled\x18\a \x01(\x05R\tcancelled\x12\x18\n" +
-	"\askipped\x18\b \x01(\x05R\askipped\"\xab\x01\n" +
+	"\askipped\x18\b \x01(\x05R\askipped\x12\x16\n" +
+	"\x06paused\x18\t \x01(\x05R\x06paused\"\xab\x01\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.sluice.v1.JobStateR\x05state\x12\x1a\n" +
@@ -2661,7 +3726,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x0fdirect_priority\x18\x03 \x01(\x05R\x0edirectPriority\x12+\n" +
 	"\x11indirect_priority\x18\x04 \x01(\x05R\x10indirectPriority\x129\n" +
 	"\vpath_to_end\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\tpathToEnd\x12,\n" +
-	"\ahistory\x18\x06 \x03(\v2\x12.sluice.v1.AttemptR\ahistory\"\xb6\x04\n" +
+	"\ahistory\x18\x06 \x03(\v2\x12.sluice.v1.AttemptR\ahistory\"\xcc\x04\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.sluice.v1.ResourcesR\tresources\x12\x19\n" +
@@ -2678,7 +3743,8 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\blog_path\x18\v \x01(\tR\alogPath\x12\x16\n" +
 	"\x06packed\x18\f \x01(\bR\x06packed\x12*\n" +
 	"\x11peak_memory_bytes\x18\r \x01(\x03R\x0fpeakMemoryBytes\x124\n" +
-	"\bcpu_time\x18\x0e \x01(\v2\x19.google.protobuf.DurationR\acpuTimeB\f\n" +
+	"\bcpu_time\x18\x0e \x01(\v2\x19.google.protobuf.DurationR\acpuTime\x12\x14\n" +
+	"\x05queue\x18\x0f \x01(\tR\x05queueB\f\n" +
 	"\n" +
 	"_exit_code\"\xa5\x01\n" +
 	"\tResources\x12\x14\n" +
@@ -2743,13 +3809,98 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.sluice.v1.JobStateR\x05state\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x12\n" +
-	"\x04text\x18\x04 \x01(\tR\x04text\"=\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\"m\n" +
+	"\fPauseRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12\x10\n" +
+	"\x03now\x18\x04 \x01(\bR\x03now\"\\\n" +
+	"\rResumeRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"\\\n" +
 	"\rCancelRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
-	"\bpatterns\x18\x02 \x03(\tR\bpatterns\"F\n" +
-	"\x0eCancelResponse\x12 \n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"Z\n" +
+	"\vSkipRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"\xb2\x03\n" +
+	"\fRerunRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12+\n" +
+	"\bdocument\x18\x04 \x01(\v2\x0f.sluice.v1.FileR\bdocument\x12%\n" +
+	"\x05files\x18\x05 \x03(\v2\x0f.sluice.v1.FileR\x05files\x12%\n" +
+	"\x05globs\x18\x06 \x03(\v2\x0f.sluice.v1.GlobR\x05globs\x12;\n" +
+	"\x06params\x18\a \x03(\v2#.sluice.v1.RerunRequest.ParamsEntryR\x06params\x122\n" +
+	"\tresources\x18\b \x01(\v2\x14.sluice.v1.ResourcesR\tresources\x12\x14\n" +
+	"\x05queue\x18\t \x01(\tR\x05queue\x12\x18\n" +
+	"\aaccount\x18\n" +
+	" \x01(\tR\aaccount\x1a9\n" +
+	"\vParamsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"|\n" +
+	"\x11PrioritizeRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12\x1a\n" +
+	"\bpriority\x18\x04 \x01(\x05R\bpriority\"\xe2\x01\n" +
+	"\fLimitRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12\x1e\n" +
+	"\bmax_jobs\x18\x04 \x01(\x05H\x00R\amaxJobs\x88\x01\x01\x12\x14\n" +
+	"\x05group\x18\x05 \x01(\tR\x05group\x12'\n" +
+	"\rsite_max_jobs\x18\x06 \x01(\x05H\x01R\vsiteMaxJobs\x88\x01\x01\x12\x19\n" +
+	"\x05cores\x18\a \x01(\x05H\x02R\x05cores\x88\x01\x01B\v\n" +
+	"\t_max_jobsB\x10\n" +
+	"\x0e_site_max_jobsB\b\n" +
+	"\x06_cores\"p\n" +
+	"\vMoveRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12\x14\n" +
+	"\x05queue\x18\x04 \x01(\tR\x05queue\"\x87\x01\n" +
+	"\x06Change\x12 \n" +
 	"\x03run\x18\x01 \x01(\v2\x0e.sluice.v1.RunR\x03run\x12\x12\n" +
-	"\x04jobs\x18\x02 \x01(\x05R\x04jobs\"\x12\n" +
+	"\x04jobs\x18\x02 \x01(\x05R\x04jobs\x12\x17\n" +
+	"\ajob_ids\x18\x03 \x03(\tR\x06jobIds\x12\x18\n" +
+	"\achanged\x18\x04 \x01(\bR\achanged\x12\x14\n" +
+	"\x05notes\x18\x05 \x03(\tR\x05notes\"\xe1\x01\n" +
+	"\x05Event\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x12*\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x10\n" +
+	"\x03run\x18\x03 \x01(\tR\x03run\x12(\n" +
+	"\x04kind\x18\x04 \x01(\x0e2\x14.sluice.v1.EventKindR\x04kind\x12\x10\n" +
+	"\x03who\x18\x05 \x01(\tR\x03who\x12\x1a\n" +
+	"\bpatterns\x18\x06 \x03(\tR\bpatterns\x12\x16\n" +
+	"\x06detail\x18\a \x01(\tR\x06detail\x12\x12\n" +
+	"\x04jobs\x18\b \x01(\x05R\x04jobs\"a\n" +
+	"\x11ListEventsRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"f\n" +
+	"\x12ListEventsResponse\x12(\n" +
+	"\x06events\x18\x01 \x03(\v2\x10.sluice.v1.EventR\x06events\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"c\n" +
+	"\rDoctorRequest\x12\x12\n" +
+	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1c\n" +
+	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12 \n" +
+	"\venvironment\x18\x03 \x03(\fR\venvironment\"I\n" +
+	"\aFinding\x12\x14\n" +
+	"\x05check\x18\x01 \x01(\tR\x05check\x12\x16\n" +
+	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x10\n" +
+	"\x03fix\x18\x03 \x01(\tR\x03fix\"\x12\n" +
 	"\x10GetEngineRequest\"q\n" +
 	"\x06Engine\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x12\n" +
@@ -2765,13 +3916,15 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\tPACK_AUTO\x10\x01\x12\x0f\n" +
 	"\vPACK_ALWAYS\x10\x02\x12\x0e\n" +
 	"\n" +
-	"PACK_NEVER\x10\x03*\x84\x01\n" +
+	"PACK_NEVER\x10\x03*\xb1\x01\n" +
 	"\bRunState\x12\x19\n" +
 	"\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11RUN_STATE_RUNNING\x10\x01\x12\x17\n" +
 	"\x13RUN_STATE_SUCCEEDED\x10\x02\x12\x14\n" +
 	"\x10RUN_STATE_FAILED\x10\x03\x12\x17\n" +
-	"\x13RUN_STATE_CANCELLED\x10\x04*\xdd\x01\n" +
+	"\x13RUN_STATE_CANCELLED\x10\x04\x12\x14\n" +
+	"\x10RUN_STATE_PAUSED\x10\x05\x12\x15\n" +
+	"\x11RUN_STATE_STALLED\x10\x06*\xf3\x01\n" +
 	"\bJobState\x12\x19\n" +
 	"\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11JOB_STATE_WAITING\x10\x01\x12\x13\n" +
@@ -2781,7 +3934,8 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x13JOB_STATE_SUCCEEDED\x10\x05\x12\x14\n" +
 	"\x10JOB_STATE_FAILED\x10\x06\x12\x17\n" +
 	"\x13JOB_STATE_CANCELLED\x10\a\x12\x15\n" +
-	"\x11JOB_STATE_SKIPPED\x10\b*\xed\x01\n" +
+	"\x11JOB_STATE_SKIPPED\x10\b\x12\x14\n" +
+	"\x10JOB_STATE_PAUSED\x10\t*\xed\x01\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_SUCCESS\x10\x01\x12\x13\n" +
@@ -2795,7 +3949,24 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x0fCAUSE_CANCELLED\x10\b\x12\x12\n" +
 	"\x0eCAUSE_REJECTED\x10\t\x12\x16\n" +
 	"\x12CAUSE_CANNOT_START\x10\n" +
-	"2\xc6\x05\n" +
+	"*\xf0\x02\n" +
+	"\tEventKind\x12\x1a\n" +
+	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11EVENT_KIND_SUBMIT\x10\x01\x12\x14\n" +
+	"\x10EVENT_KIND_PAUSE\x10\x02\x12\x15\n" +
+	"\x11EVENT_KIND_RESUME\x10\x03\x12\x15\n" +
+	"\x11EVENT_KIND_CANCEL\x10\x04\x12\x13\n" +
+	"\x0fEVENT_KIND_SKIP\x10\x05\x12\x14\n" +
+	"\x10EVENT_KIND_RERUN\x10\x06\x12\x17\n" +
+	"\x13EVENT_KIND_PRIORITY\x10\a\x12\x14\n" +
+	"\x10EVENT_KIND_LIMIT\x10\b\x12\x13\n" +
+	"\x0fEVENT_KIND_MOVE\x10\t\x12\x16\n" +
+	"\x12EVENT_KIND_FAILURE\x10\n" +
+	"\x12\x14\n" +
+	"\x10EVENT_KIND_STALL\x10\v\x12\x17\n" +
+	"\x13EVENT_KIND_RECOVERY\x10\f\x12\x19\n" +
+	"\x15EVENT_KIND_COMPLETION\x10\r\x12\x1b\n" +
+	"\x17EVENT_KIND_HOOK_FAILURE\x10\x0e2\xbe\t\n" +
 	"\x06Sluice\x122\n" +
 	"\x06Submit\x12\x18.sluice.v1.SubmitRequest\x1a\x0e.sluice.v1.Run\x127\n" +
 	"\x06DryRun\x12\x18.sluice.v1.SubmitRequest\x1a\x11.sluice.v1.Script0\x01\x122\n" +
@@ -2805,8 +3976,19 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\bListJobs\x12\x1a.sluice.v1.ListJobsRequest\x1a\x1b.sluice.v1.ListJobsResponse\x125\n" +
 	"\x05Watch\x12\x17.sluice.v1.WatchRequest\x1a\x11.sluice.v1.Update0\x01\x125\n" +
 	"\x04Logs\x12\x16.sluice.v1.LogsRequest\x1a\x13.sluice.v1.LogChunk0\x01\x124\n" +
-	"\x03Why\x12\x15.sluice.v1.WhyRequest\x1a\x16.sluice.v1.WhyResponse\x12=\n" +
-	"\x06Cancel\x12\x18.sluice.v1.CancelRequest\x1a\x19.sluice.v1.CancelResponse\x12;\n" +
+	"\x03Why\x12\x15.sluice.v1.WhyRequest\x1a\x16.sluice.v1.WhyResponse\x123\n" +
+	"\x05Pause\x12\x17.sluice.v1.PauseRequest\x1a\x11.sluice.v1.Change\x125\n" +
+	"\x06Resume\x12\x18.sluice.v1.ResumeRequest\x1a\x11.sluice.v1.Change\x125\n" +
+	"\x06Cancel\x12\x18.sluice.v1.CancelRequest\x1a\x11.sluice.v1.Change\x121\n" +
+	"\x04Skip\x12\x16.sluice.v1.SkipRequest\x1a\x11.sluice.v1.Change\x123\n" +
+	"\x05Rerun\x12\x17.sluice.v1.RerunRequest\x1a\x11.sluice.v1.Change\x12=\n" +
+	"\n" +
+	"Prioritize\x12\x1c.sluice.v1.PrioritizeRequest\x1a\x11.sluice.v1.Change\x123\n" +
+	"\x05Limit\x12\x17.sluice.v1.LimitRequest\x1a\x11.sluice.v1.Change\x121\n" +
+	"\x04Move\x12\x16.sluice.v1.MoveRequest\x1a\x11.sluice.v1.Change\x12I\n" +
+	"\n" +
+	"ListEvents\x12\x1c.sluice.v1.ListEventsRequest\x1a\x1d.sluice.v1.ListEventsResponse\x128\n" +
+	"\x06Doctor\x12\x18.sluice.v1.DoctorRequest\x1a\x12.sluice.v1.Finding0\x01\x12;\n" +
 	"\tGetEngine\x12\x1b.sluice.v1.GetEngineRequest\x1a\x11.sluice.v1.Engine\x127\n" +
 	"\x04Stop\x12\x16.sluice.v1.StopRequest\x1a\x17.sluice.v1.StopResponseB\x1fZ\x1dsluice/api/sluice/v1;sluicev1b\x06proto3"
 
@@ -2822,113 +4004,156 @@ func file_sluice_v1_sluice_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_sluice_proto_rawDescData
 }
 
-var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_sluice_v1_sluice_proto_goTypes = []any{
 	(Pack)(0),                     // 0: sluice.v1.Pack
 	(RunState)(0),                 // 1: sluice.v1.RunState
 	(JobState)(0),                 // 2: sluice.v1.JobState
 	(Cause)(0),                    // 3: sluice.v1.Cause
-	(*SubmitRequest)(nil),         // 4: sluice.v1.SubmitRequest
-	(*File)(nil),                  // 5: sluice.v1.File
-	(*Glob)(nil),                  // 6: sluice.v1.Glob
-	(*Problems)(nil),              // 7: sluice.v1.Problems
-	(*Problem)(nil),               // 8: sluice.v1.Problem
-	(*Script)(nil),                // 9: sluice.v1.Script
-	(*Run)(nil),                   // 10: sluice.v1.Run
-	(*Counts)(nil),                // 11: sluice.v1.Counts
-	(*Job)(nil),                   // 12: sluice.v1.Job
-	(*JobDetail)(nil),             // 13: sluice.v1.JobDetail
-	(*Attempt)(nil),               // 14: sluice.v1.Attempt
-	(*Resources)(nil),             // 15: sluice.v1.Resources
-	(*GetRunRequest)(nil),         // 16: sluice.v1.GetRunRequest
-	(*ListRunsRequest)(nil),       // 17: sluice.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 18: sluice.v1.ListRunsResponse
-	(*GetJobRequest)(nil),         // 19: sluice.v1.GetJobRequest
-	(*ListJobsRequest)(nil),       // 20: sluice.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 21: sluice.v1.ListJobsResponse
-	(*WatchRequest)(nil),          // 22: sluice.v1.WatchRequest
-	(*Update)(nil),                // 23: sluice.v1.Update
-	(*LogsRequest)(nil),           // 24: sluice.v1.LogsRequest
-	(*LogPosition)(nil),           // 25: sluice.v1.LogPosition
-	(*LogChunk)(nil),              // 26: sluice.v1.LogChunk
-	(*WhyRequest)(nil),            // 27: sluice.v1.WhyRequest
-	(*WhyResponse)(nil),           // 28: sluice.v1.WhyResponse
-	(*Reason)(nil),                // 29: sluice.v1.Reason
-	(*CancelRequest)(nil),         // 30: sluice.v1.CancelRequest
-	(*CancelResponse)(nil),        // 31: sluice.v1.CancelResponse
-	(*GetEngineRequest)(nil),      // 32: sluice.v1.GetEngineRequest
-	(*Engine)(nil),                // 33: sluice.v1.Engine
-	(*StopRequest)(nil),           // 34: sluice.v1.StopRequest
-	(*StopResponse)(nil),          // 35: sluice.v1.StopResponse
-	nil,                           // 36: sluice.v1.SubmitRequest.ParamsEntry
-	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
+	(EventKind)(0),                // 4: sluice.v1.EventKind
+	(*SubmitRequest)(nil),         // 5: sluice.v1.SubmitRequest
+	(*File)(nil),                  // 6: sluice.v1.File
+	(*Glob)(nil),                  // 7: sluice.v1.Glob
+	(*Problems)(nil),              // 8: sluice.v1.Problems
+	(*Problem)(nil),               // 9: sluice.v1.Problem
+	(*Script)(nil),                // 10: sluice.v1.Script
+	(*Run)(nil),                   // 11: sluice.v1.Run
+	(*Counts)(nil),                // 12: sluice.v1.Counts
+	(*Job)(nil),                   // 13: sluice.v1.Job
+	(*JobDetail)(nil),             // 14: sluice.v1.JobDetail
+	(*Attempt)(nil),               // 15: sluice.v1.Attempt
+	(*Resources)(nil),             // 16: sluice.v1.Resources
+	(*GetRunRequest)(nil),         // 17: sluice.v1.GetRunRequest
+	(*ListRunsRequest)(nil),       // 18: sluice.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 19: sluice.v1.ListRunsResponse
+	(*GetJobRequest)(nil),         // 20: sluice.v1.GetJobRequest
+	(*ListJobsRequest)(nil),       // 21: sluice.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),      // 22: sluice.v1.ListJobsResponse
+	(*WatchRequest)(nil),          // 23: sluice.v1.WatchRequest
+	(*Update)(nil),                // 24: sluice.v1.Update
+	(*LogsRequest)(nil),           // 25: sluice.v1.LogsRequest
+	(*LogPosition)(nil),           // 26: sluice.v1.LogPosition
+	(*LogChunk)(nil),              // 27: sluice.v1.LogChunk
+	(*WhyRequest)(nil),            // 28: sluice.v1.WhyRequest
+	(*WhyResponse)(nil),           // 29: sluice.v1.WhyResponse
+	(*Reason)(nil),                // 30: sluice.v1.Reason
+	(*PauseRequest)(nil),          // 31: sluice.v1.PauseRequest
+	(*ResumeRequest)(nil),         // 32: sluice.v1.ResumeRequest
+	(*CancelRequest)(nil),         // 33: sluice.v1.CancelRequest
+	(*SkipRequest)(nil),           // 34: sluice.v1.SkipRequest
+	(*RerunRequest)(nil),          // 35: sluice.v1.RerunRequest
+	(*PrioritizeRequest)(nil),     // 36: sluice.v1.PrioritizeRequest
+	(*LimitRequest)(nil),          // 37: sluice.v1.LimitRequest
+	(*MoveRequest)(nil),           // 38: sluice.v1.MoveRequest
+	(*Change)(nil),                // 39: sluice.v1.Change
+	(*Event)(nil),                 // 40: sluice.v1.Event
+	(*ListEventsRequest)(nil),     // 41: sluice.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),    // 42: sluice.v1.ListEventsResponse
+	(*DoctorRequest)(nil),         // 43: sluice.v1.DoctorRequest
+	(*Finding)(nil),               // 44: sluice.v1.Finding
+	(*GetEngineRequest)(nil),      // 45: sluice.v1.GetEngineRequest
+	(*Engine)(nil),                // 46: sluice.v1.Engine
+	(*StopRequest)(nil),           // 47: sluice.v1.StopRequest
+	(*StopResponse)(nil),          // 48: sluice.v1.StopResponse
+	nil,                           // 49: sluice.v1.SubmitRequest.ParamsEntry
+	nil,                           // 50: sluice.v1.Run.ParamsEntry
+	nil,                           // 51: sluice.v1.RerunRequest.ParamsEntry
+	(*timestamppb.Timestamp)(nil), // 52: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 53: google.protobuf.Duration
 }
 var file_sluice_v1_sluice_proto_depIdxs = []int32{
-	5,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
-	5,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
-	6,  // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
-	36, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
+	6,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
+	6,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
+	7,  // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
+	49, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
 	0,  // 4: sluice.v1.SubmitRequest.pack:type_name -> sluice.v1.Pack
-	8,  // 5: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
+	9,  // 5: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
 	1,  // 6: sluice.v1.Run.state:type_name -> sluice.v1.RunState
-	11, // 7: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
-	37, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
-	37, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	38, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
-	2,  // 11: sluice.v1.Job.state:type_name -> sluice.v1.JobState
-	14, // 12: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
-	12, // 13: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
-	38, // 14: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
-	14, // 15: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
-	15, // 16: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
-	37, // 17: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
-	37, // 18: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	37, // 19: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	3,  // 20: sluice.v1.Attempt.cause:type_name -> sluice.v1.Cause
-	38, // 21: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
-	38, // 22: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
-	10, // 23: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
-	2,  // 24: sluice.v1.ListJobsRequest.states:type_name -> sluice.v1.JobState
-	12, // 25: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
-	10, // 26: sluice.v1.Update.run:type_name -> sluice.v1.Run
-	12, // 27: sluice.v1.Update.jobs:type_name -> sluice.v1.Job
-	25, // 28: sluice.v1.LogsRequest.from:type_name -> sluice.v1.LogPosition
-	25, // 29: sluice.v1.LogChunk.position:type_name -> sluice.v1.LogPosition
-	10, // 30: sluice.v1.WhyResponse.run:type_name -> sluice.v1.Run
-	29, // 31: sluice.v1.WhyResponse.reasons:type_name -> sluice.v1.Reason
-	2,  // 32: sluice.v1.Reason.state:type_name -> sluice.v1.JobState
-	10, // 33: sluice.v1.CancelResponse.run:type_name -> sluice.v1.Run
-	4,  // 34: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
-	4,  // 35: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
-	16, // 36: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
-	17, // 37: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
-	19, // 38: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
-	20, // 39: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
-	22, // 40: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
-	24, // 41: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
-	27, // 42: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
-	30, // 43: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
-	32, // 44: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
-	34, // 45: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
-	10, // 46: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
-	9,  // 47: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
-	10, // 48: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
-	18, // 49: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
-	13, // 50: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
-	21, // 51: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
-	23, // 52: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
-	26, // 53: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
-	28, // 54: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
-	31, // 55: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.CancelResponse
-	33, // 56: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
-	35, // 57: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
-	46, // [46:58] is the sub-list for method output_type
-	34, // [34:46] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	12, // 7: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
+	52, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
+	52, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	53, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
+	50, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
+	52, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
+	2,  // 13: sluice.v1.Job.state:type_name -> sluice.v1.JobState
+	15, // 14: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
+	13, // 15: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
+	53, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
+	15, // 17: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
+	16, // 18: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
+	52, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
+	52, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	52, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	3,  // 22: sluice.v1.Attempt.cause:type_name -> sluice.v1.Cause
+	53, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
+	53, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
+	11, // 25: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
+	2,  // 26: sluice.v1.ListJobsRequest.states:type_name -> sluice.v1.JobState
+	13, // 27: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
+	11, // 28: sluice.v1.Update.run:type_name -> sluice.v1.Run
+	13, // 29: sluice.v1.Update.jobs:type_name -> sluice.v1.Job
+	26, // 30: sluice.v1.LogsRequest.from:type_name -> sluice.v1.LogPosition
+	26, // 31: sluice.v1.LogChunk.position:type_name -> sluice.v1.LogPosition
+	11, // 32: sluice.v1.WhyResponse.run:type_name -> sluice.v1.Run
+	30, // 33: sluice.v1.WhyResponse.reasons:type_name -> sluice.v1.Reason
+	2,  // 34: sluice.v1.Reason.state:type_name -> sluice.v1.JobState
+	6,  // 35: sluice.v1.RerunRequest.document:type_name -> sluice.v1.File
+	6,  // 36: sluice.v1.RerunRequest.files:type_name -> sluice.v1.File
+	7,  // 37: sluice.v1.RerunRequest.globs:type_name -> sluice.v1.Glob
+	51, // 38: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
+	16, // 39: sluice.v1.RerunRequest.resources:type_name -> sluice.v1.Resources
+	11, // 40: sluice.v1.Change.run:type_name -> sluice.v1.Run
+	52, // 41: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
+	4,  // 42: sluice.v1.Event.kind:type_name -> sluice.v1.EventKind
+	40, // 43: sluice.v1.ListEventsResponse.events:type_name -> sluice.v1.Event
+	5,  // 44: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
+	5,  // 45: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
+	17, // 46: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
+	18, // 47: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
+	20, // 48: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
+	21, // 49: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
+	23, // 50: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
+	25, // 51: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
+	28, // 52: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
+	31, // 53: sluice.v1.Sluice.Pause:input_type -> sluice.v1.PauseRequest
+	32, // 54: sluice.v1.Sluice.Resume:input_type -> sluice.v1.ResumeRequest
+	33, // 55: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
+	34, // 56: sluice.v1.Sluice.Skip:input_type -> sluice.v1.SkipRequest
+	35, // 57: sluice.v1.Sluice.Rerun:input_type -> sluice.v1.RerunRequest
+	36, // 58: sluice.v1.Sluice.Prioritize:input_type -> sluice.v1.PrioritizeRequest
+	37, // 59: sluice.v1.Sluice.Limit:input_type -> sluice.v1.LimitRequest
+	38, // 60: sluice.v1.Sluice.Move:input_type -> sluice.v1.MoveRequest
+	41, // 61: sluice.v1.Sluice.ListEvents:input_type -> sluice.v1.ListEventsRequest
+	43, // 62: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
+	45, // 63: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
+	47, // 64: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
+	11, // 65: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
+	10, // 66: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
+	11, // 67: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
+	19, // 68: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
+	14, // 69: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
+	22, // 70: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
+	24, // 71: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
+	27, // 72: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
+	29, // 73: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
+	39, // 74: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
+	39, // 75: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
+	39, // 76: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
+	39, // 77: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
+	39, // 78: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
+	39, // 79: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
+	39, // 80: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
+	39, // 81: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
+	42, // 82: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
+	44, // 83: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
+	46, // 84: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
+	48, // 85: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
+	65, // [65:86] is the sub-list for method output_type
+	44, // [44:65] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_sluice_proto_init() }
@@ -2938,13 +4163,14 @@ func file_sluice_v1_sluice_proto_init() {
 	}
 	file_sluice_v1_sluice_proto_msgTypes[0].OneofWrappers = []any{}
 	file_sluice_v1_sluice_proto_msgTypes[10].OneofWrappers = []any{}
+	file_sluice_v1_sluice_proto_msgTypes[32].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_sluice_proto_rawDesc), len(file_sluice_v1_sluice_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   33,
+			NumEnums:      5,
+			NumMessages:   47,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,18 +19,27 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Sluice_Submit_FullMethodName    = "/sluice.v1.Sluice/Submit"
-	Sluice_DryRun_FullMethodName    = "/sluice.v1.Sluice/DryRun"
-	Sluice_GetRun_FullMethodName    = "/sluice.v1.Sluice/GetRun"
-	Sluice_ListRuns_FullMethodName  = "/sluice.v1.Sluice/ListRuns"
-	Sluice_GetJob_FullMethodName    = "/sluice.v1.Sluice/GetJob"
-	Sluice_ListJobs_FullMethodName  = "/sluice.v1.Sluice/ListJobs"
-	Sluice_Watch_FullMethodName     = "/sluice.v1.Sluice/Watch"
-	Sluice_Logs_FullMethodName      = "/sluice.v1.Sluice/Logs"
-	Sluice_Why_FullMethodName       = "/sluice.v1.Sluice/Why"
-	Sluice_Cancel_FullMethodName    = "/sluice.v1.Sluice/Cancel"
-	Sluice_GetEngine_FullMethodName = "/sluice.v1.Sluice/GetEngine"
-	Sluice_Stop_FullMethodName      = "/sluice.v1.Sluice/Stop"
+	Sluice_Submit_FullMethodName     = "/sluice.v1.Sluice/Submit"
+	Sluice_DryRun_FullMethodName     = "/sluice.v1.Sluice/DryRun"
+	Sluice_GetRun_FullMethodName     = "/sluice.v1.Sluice/GetRun"
+	Sluice_ListRuns_FullMethodName   = "/sluice.v1.Sluice/ListRuns"
+	Sluice_GetJob_FullMethodName     = "/sluice.v1.Sluice/GetJob"
+	Sluice_ListJobs_FullMethodName   = "/sluice.v1.Sluice/ListJobs"
+	Sluice_Watch_FullMethodName      = "/sluice.v1.Sluice/Watch"
+	Sluice_Logs_FullMethodName       = "/sluice.v1.Sluice/Logs"
+	Sluice_Why_FullMethodName        = "/sluice.v1.Sluice/Why"
+	Sluice_Pause_FullMethodName      = "/sluice.v1.Sluice/Pause"
+	Sluice_Resume_FullMethodName     = "/sluice.v1.Sluice/Resume"
+	Sluice_Cancel_FullMethodName     = "/sluice.v1.Sluice/Cancel"
+	Sluice_Skip_FullMethodName       = "/sluice.v1.Sluice/Skip"
+	Sluice_Rerun_FullMethodName      = "/sluice.v1.Sluice/Rerun"
+	Sluice_Prioritize_FullMethodName = "/sluice.v1.Sluice/Prioritize"
+	Sluice_Limit_FullMethodName      = "/sluice.v1.Sluice/Limit"
+	Sluice_Move_FullMethodName       = "/sluice.v1.Sluice/Move"
+	Sluice_ListEvents_FullMethodName = "/sluice.v1.Sluice/ListEvents"
+	Sluice_Doctor_FullMethodName     = "/sluice.v1.Sluice/Doctor"
+	Sluice_GetEngine_FullMethodName  = "/sluice.v1.Sluice/GetEngine"
+	Sluice_Stop_FullMethodName       = "/sluice.v1.Sluice/Stop"
 )
 
 // SluiceClient is the client API for Sluice service.
@@ -63,8 +72,26 @@ type SluiceClient interface {
 	Logs(ctx context.Context, in *LogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogChunk], error)
 	// Why explains the state of a job, or of a run's jobs by reason.
 	Why(ctx context.Context, in *WhyRequest, opts ...grpc.CallOption) (*WhyResponse, error)
+	// Pause lets nothing more start, and holds what is queued.
+	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*Change, error)
+	// Resume undoes Pause, with or without `now`.
+	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*Change, error)
 	// Cancel stops a run, or some of its jobs and whatever depends on them.
-	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
+	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*Change, error)
+	// Skip counts jobs as done, so that what depends on them can run.
+	Skip(ctx context.Context, in *SkipRequest, opts ...grpc.CallOption) (*Change, error)
+	// Rerun runs jobs again with everything downstream, also after the run has ended.
+	Rerun(ctx context.Context, in *RerunRequest, opts ...grpc.CallOption) (*Change, error)
+	// Prioritize sets the priority of a run, or the own priority of some jobs.
+	Prioritize(ctx context.Context, in *PrioritizeRequest, opts ...grpc.CallOption) (*Change, error)
+	// Limit changes how much may be under way at once.
+	Limit(ctx context.Context, in *LimitRequest, opts ...grpc.CallOption) (*Change, error)
+	// Move sends jobs that have not started to another queue.
+	Move(ctx context.Context, in *MoveRequest, opts ...grpc.CallOption) (*Change, error)
+	// ListEvents gives the history of one run or of all, oldest first.
+	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
+	// Doctor tries a site, and sends each finding as it is made.
+	Doctor(ctx context.Context, in *DoctorRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Finding], error)
 	GetEngine(ctx context.Context, in *GetEngineRequest, opts ...grpc.CallOption) (*Engine, error)
 	// Stop ends the engine and leaves jobs running.
 	Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error)
@@ -195,15 +222,114 @@ func (c *sluiceClient) Why(ctx context.Context, in *WhyRequest, opts ...grpc.Cal
 	return out, nil
 }
 
-func (c *sluiceClient) Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error) {
+func (c *sluiceClient) Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*Change, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(CancelResponse)
+	out := new(Change)
+	err := c.cc.Invoke(ctx, Sluice_Pause_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*Change, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Change)
+	err := c.cc.Invoke(ctx, Sluice_Resume_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*Change, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Change)
 	err := c.cc.Invoke(ctx, Sluice_Cancel_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
 	return out, nil
 }
+
+func (c *sluiceClient) Skip(ctx context.Context, in *SkipRequest, opts ...grpc.CallOption) (*Change, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Change)
+	err := c.cc.Invoke(ctx, Sluice_Skip_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Rerun(ctx context.Context, in *RerunRequest, opts ...grpc.CallOption) (*Change, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Change)
+	err := c.cc.Invoke(ctx, Sluice_Rerun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Prioritize(ctx context.Context, in *PrioritizeRequest, opts ...grpc.CallOption) (*Change, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Change)
+	err := c.cc.Invoke(ctx, Sluice_Prioritize_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Limit(ctx context.Context, in *LimitRequest, opts ...grpc.CallOption) (*Change, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Change)
+	err := c.cc.Invoke(ctx, Sluice_Limit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Move(ctx context.Context, in *MoveRequest, opts ...grpc.CallOption) (*Change, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Change)
+	err := c.cc.Invoke(ctx, Sluice_Move_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListEventsResponse)
+	err := c.cc.Invoke(ctx, Sluice_ListEvents_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Doctor(ctx context.Context, in *DoctorRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Finding], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Sluice_ServiceDesc.Streams[3], Sluice_Doctor_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[DoctorRequest, Finding]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Sluice_DoctorClient = grpc.ServerStreamingClient[Finding]
 
 func (c *sluiceClient) GetEngine(ctx context.Context, in *GetEngineRequest, opts ...grpc.CallOption) (*Engine, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -255,8 +381,26 @@ type SluiceServer interface {
 	Logs(*LogsRequest, grpc.ServerStreamingServer[LogChunk]) error
 	// Why explains the state of a job, or of a run's jobs by reason.
 	Why(context.Context, *WhyRequest) (*WhyResponse, error)
+	// Pause lets nothing more start, and holds what is queued.
+	Pause(context.Context, *PauseRequest) (*Change, error)
+	// Resume undoes Pause, with or without `now`.
+	Resume(context.Context, *ResumeRequest) (*Change, error)
 	// Cancel stops a run, or some of its jobs and whatever depends on them.
-	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
+	Cancel(context.Context, *CancelRequest) (*Change, error)
+	// Skip counts jobs as done, so that what depends on them can run.
+	Skip(context.Context, *SkipRequest) (*Change, error)
+	// Rerun runs jobs again with everything downstream, also after the run has ended.
+	Rerun(context.Context, *RerunRequest) (*Change, error)
+	// Prioritize sets the priority of a run, or the own priority of some jobs.
+	Prioritize(context.Context, *PrioritizeRequest) (*Change, error)
+	// Limit changes how much may be under way at once.
+	Limit(context.Context, *LimitRequest) (*Change, error)
+	// Move sends jobs that have not started to another queue.
+	Move(context.Context, *MoveRequest) (*Change, error)
+	// ListEvents gives the history of one run or of all, oldest first.
+	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
+	// Doctor tries a site, and sends each finding as it is made.
+	Doctor(*DoctorRequest, grpc.ServerStreamingServer[Finding]) error
 	GetEngine(context.Context, *GetEngineRequest) (*Engine, error)
 	// Stop ends the engine and leaves jobs running.
 	Stop(context.Context, *StopRequest) (*StopResponse, error)
@@ -297,8 +441,35 @@ func (UnimplementedSluiceServer) Logs(*LogsRequest, grpc.ServerStreamingServer[L
 func (UnimplementedSluiceServer) Why(context.Context, *WhyRequest) (*WhyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Why not implemented")
 }
-func (UnimplementedSluiceServer) Cancel(context.Context, *CancelRequest) (*CancelResponse, error) {
+func (UnimplementedSluiceServer) Pause(context.Context, *PauseRequest) (*Change, error) {
+	return nil, status.Error(codes.Unimplemented, "method Pause not implemented")
+}
+func (UnimplementedSluiceServer) Resume(context.Context, *ResumeRequest) (*Change, error) {
+	return nil, status.Error(codes.Unimplemented, "method Resume not implemented")
+}
+func (UnimplementedSluiceServer) Cancel(context.Context, *CancelRequest) (*Change, error) {
 	return nil, status.Error(codes.Unimplemented, "method Cancel not implemented")
+}
+func (UnimplementedSluiceServer) Skip(context.Context, *SkipRequest) (*Change, error) {
+	return nil, status.Error(codes.Unimplemented, "method Skip not implemented")
+}
+func (UnimplementedSluiceServer) Rerun(context.Context, *RerunRequest) (*Change, error) {
+	return nil, status.Error(codes.Unimplemented, "method Rerun not implemented")
+}
+func (UnimplementedSluiceServer) Prioritize(context.Context, *PrioritizeRequest) (*Change, error) {
+	return nil, status.Error(codes.Unimplemented, "method Prioritize not implemented")
+}
+func (UnimplementedSluiceServer) Limit(context.Context, *LimitRequest) (*Change, error) {
+	return nil, status.Error(codes.Unimplemented, "method Limit not implemented")
+}
+func (UnimplementedSluiceServer) Move(context.Context, *MoveRequest) (*Change, error) {
+	return nil, status.Error(codes.Unimplemented, "method Move not implemented")
+}
+func (UnimplementedSluiceServer) ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListEvents not implemented")
+}
+func (UnimplementedSluiceServer) Doctor(*DoctorRequest, grpc.ServerStreamingServer[Finding]) error {
+	return status.Error(codes.Unimplemented, "method Doctor not implemented")
 }
 func (UnimplementedSluiceServer) GetEngine(context.Context, *GetEngineRequest) (*Engine, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetEngine not implemented")
@@ -468,6 +639,42 @@ func _Sluice_Why_Handler(srv interface{}, ctx context.Context, dec func(interfac
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Sluice_Pause_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PauseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Pause(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Pause_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Pause(ctx, req.(*PauseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Resume_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResumeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Resume(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Resume_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Resume(ctx, req.(*ResumeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Sluice_Cancel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CancelRequest)
 	if err := dec(in); err != nil {
@@ -485,6 +692,125 @@ func _Sluice_Cancel_Handler(srv interface{}, ctx context.Context, dec func(inter
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _Sluice_Skip_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SkipRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Skip(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Skip_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Skip(ctx, req.(*SkipRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Rerun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RerunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Rerun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Rerun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Rerun(ctx, req.(*RerunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Prioritize_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PrioritizeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Prioritize(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Prioritize_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Prioritize(ctx, req.(*PrioritizeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Limit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LimitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Limit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Limit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Limit(ctx, req.(*LimitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Move_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MoveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Move(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Move_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Move(ctx, req.(*MoveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_ListEvents_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListEventsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).ListEvents(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_ListEvents_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).ListEvents(ctx, req.(*ListEventsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Doctor_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(DoctorRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SluiceServer).Doctor(m, &grpc.GenericServerStream[DoctorRequest, Finding]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Sluice_DoctorServer = grpc.ServerStreamingServer[Finding]
 
 func _Sluice_GetEngine_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetEngineRequest)
@@ -554,8 +880,40 @@ var Sluice_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Sluice_Why_Handler,
 		},
 		{
+			MethodName: "Pause",
+			Handler:    _Sluice_Pause_Handler,
+		},
+		{
+			MethodName: "Resume",
+			Handler:    _Sluice_Resume_Handler,
+		},
+		{
 			MethodName: "Cancel",
 			Handler:    _Sluice_Cancel_Handler,
+		},
+		{
+			MethodName: "Skip",
+			Handler:    _Sluice_Skip_Handler,
+		},
+		{
+			MethodName: "Rerun",
+			Handler:    _Sluice_Rerun_Handler,
+		},
+		{
+			MethodName: "Prioritize",
+			Handler:    _Sluice_Prioritize_Handler,
+		},
+		{
+			MethodName: "Limit",
+			Handler:    _Sluice_Limit_Handler,
+		},
+		{
+			MethodName: "Move",
+			Handler:    _Sluice_Move_Handler,
+		},
+		{
+			MethodName: "ListEvents",
+			Handler:    _Sluice_ListEvents_Handler,
 		},
 		{
 			MethodName: "GetEngine",
@@ -580,6 +938,11 @@ var Sluice_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Logs",
 			Handler:       _Sluice_Logs_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Doctor",
+			Handler:       _Sluice_Doctor_Handler,
 			ServerStreams: true,
 		},
 	},

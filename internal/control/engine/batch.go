@@ -27,8 +27,9 @@ type batchSystem interface {
 	// Shims are the scripts that keep the system's launchers to a packed job's share.
 	Shims() map[string]string
 	Submit(context.Context, *workflow.Submission) workflow.Receipt
-	// List fails rather than return part of the user's jobs.
-	List(context.Context) ([]workflow.Entry, error)
+	// List gives at least the jobs of the followed submissions, of which some have only
+	// a token. It fails rather than leave out one that the system has.
+	List(ctx context.Context, followed []workflow.Handle) ([]workflow.Entry, error)
 	Account(ctx context.Context, jobs []workflow.Handle, since time.Time) ([]workflow.Entry, error)
 	Stop(context.Context, []workflow.Handle) error
 }
@@ -61,7 +62,7 @@ func (e *Engine) poll(poll core.Poll) {
 		if poll.Departed != nil {
 			listing.Entries, listing.Err = system.Account(e.ctx, poll.Departed, poll.Since.Time())
 		} else {
-			listing.Entries, listing.Err = system.List(e.ctx)
+			listing.Entries, listing.Err = system.List(e.ctx, poll.Followed)
 		}
 		if listing.Err != nil {
 			slog.Warn("the status query failed", "site", poll.Site.Name, "error", listing.Err)

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"sluice/internal/control/home"
-	"sluice/internal/interface/slurm"
+	"sluice/internal/interface/command"
 	"sluice/internal/interface/worker"
 	"sluice/internal/processing/admit"
 	"sluice/internal/workflow"
@@ -69,7 +69,7 @@ func chooseSite(asked string, env workflow.Environment) (string, error) {
 		return asked, nil
 	case batchSystems[workflow.Slurm](env).Present():
 		return "slurm", nil
-	case slurm.LookPath(env, "qsub") != "":
+	case command.LookPath(env, "qsub") != "":
 		return "", refuse("this host has qsub, and Sluice drives only Slurm", "pass --site local to run the jobs on this machine")
 	}
 	return "local", nil

@@ -15,7 +15,7 @@ import (
 )
 
 // List returns all of the user's jobs that the controller remembers, in one call.
-func (c Cluster) List(ctx context.Context) ([]workflow.Entry, error) {
+func (c Cluster) List(ctx context.Context, _ []workflow.Handle) ([]workflow.Entry, error) {
 	out, err := c.run(ctx, "squeue", "--noheader", "--all", "--array", "--states=all",
 		fmt.Sprint("--user=", os.Getuid()), "--Format=JobArrayID:0|,State:0|,exit_code:0|,Reason:0|,Name:0")
 	if err != nil {

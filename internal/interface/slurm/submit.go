@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"sluice/internal/interface/command"
 	"sluice/internal/interface/wrapper"
 	"sluice/internal/workflow"
 )
@@ -54,12 +55,12 @@ func (Cluster) Script(s *workflow.Submission) string {
 
 // OnEachNode needs no job step on a single node.
 func (Cluster) OnEachNode(shape workflow.Resources, script, word string) string {
-	command := "/bin/bash --norc -c " + workflow.QuoteLines(`set -- "${SLURM_NODEID:-0}" "$1"`+"\n"+script) + " pilot " + word
+	line := "/bin/bash --norc -c " + workflow.QuoteLines(`set -- "${SLURM_NODEID:-0}" "$1"`+"\n"+script) + " pilot " + word
 	if shape.Nodes > 1 {
 		// One node's end must not end the others.
-		return fmt.Sprintf("exec srun --ntasks-per-node=1 --cpus-per-task=%d --kill-on-bad-exit=0 --wait=0 --mpi=none %s", shape.Cores, command)
+		return fmt.Sprintf("exec srun --ntasks-per-node=1 --cpus-per-task=%d --kill-on-bad-exit=0 --wait=0 --mpi=none %s", shape.Cores, line)
 	}
-	return "exec " + command
+	return "exec " + line
 }
 
 // clock rounds up to the minute, as Slurm would.
@@ -109,7 +110,8 @@ func (c Cluster) Submit(ctx context.Context, s *workflow.Submission) workflow.Re
 	if err := cmp.Or(wrapper.Prepare(s.Folder), os.WriteFile(path, []byte(c.Script(s)), 0o600)); err != nil {
 		return workflow.Receipt{Answer: workflow.Deferred, Message: err.Error()}
 	}
-	return receipt(runAs(ctx, s.Context, s.Dir, "sbatch", "--parsable", path))
+	out, err := command.Run(ctx, s.Context, s.Dir, "sbatch", "--parsable", path) // Slurm hands its limits on to the job
+	return receipt(out.Stdout, err)
 }
 
 var (
@@ -140,7 +142,7 @@ func receipt(stdout string, err error) workflow.Receipt {
 		return workflow.Receipt{Answer: workflow.Accepted, BatchID: ids[0][1] + ids[0][2]}
 	case err == nil:
 		return workflow.Receipt{Answer: workflow.Unknown, Message: "sbatch did not print one job id"}
-	case errors.Is(err, errNotRun):
+	case errors.Is(err, command.ErrNotRun):
 		return workflow.Receipt{Answer: workflow.Deferred, Message: err.Error()}
 	}
 	r := workflow.Receipt{Answer: workflow.Unknown, Message: err.Error()}

@@ -123,7 +123,7 @@ func (c *Client) Why(ctx context.Context, run, job string) (*pb.WhyResponse, err
 }
 
 // Cancel stops the jobs that match, or with no pattern the whole run.
-func (c *Client) Cancel(ctx context.Context, run string, patterns []string) (*pb.CancelResponse, error) {
+func (c *Client) Cancel(ctx context.Context, run string, patterns []string) (*pb.Change, error) {
 	return call(ctx, c, pb.SluiceClient.Cancel, &pb.CancelRequest{Run: run, Patterns: patterns})
 }
 

@@ -115,9 +115,9 @@ func (s *service) Why(ctx context.Context, in *pb.WhyRequest) (*pb.WhyResponse, 
 	return &pb.WhyResponse{Run: runMessage(why.Run), Reasons: messages(why.Reasons, reasonMessage)}, err
 }
 
-func (s *service) Cancel(ctx context.Context, in *pb.CancelRequest) (*pb.CancelResponse, error) {
+func (s *service) Cancel(ctx context.Context, in *pb.CancelRequest) (*pb.Change, error) {
 	done, err := s.engine.Cancel(ctx, in.Run, in.Patterns)
-	return &pb.CancelResponse{Run: runMessage(done.Run), Jobs: int32(done.Jobs)}, err
+	return &pb.Change{Run: runMessage(done.Run), Jobs: int32(done.Jobs)}, err
 }
 
 func (s *service) GetEngine(context.Context, *pb.GetEngineRequest) (*pb.Engine, error) {

@@ -109,7 +109,11 @@ func (s *site) claimed(key workflow.AttemptKey, handle *workflow.Handle) {
 }
 
 func (w *watch) bind(handle workflow.Handle) {
-	if a := w.attempt(); *a.Handle != handle {
+	a := w.attempt()
+	if handle.Token == a.Handle.Token {
+		handle.Cluster = cmp.Or(handle.Cluster, a.Handle.Cluster) // a wrapper does not say
+	}
+	if *a.Handle != handle {
 		a.Handle, w.absentSince = &handle, 0
 		w.run.touch(w.key.Job)
 		if w.stopping() {

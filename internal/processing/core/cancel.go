@@ -104,7 +104,7 @@ func (c *Core) stopBatchJobs(s *site) {
 			stop.Jobs = append(stop.Jobs, handle)
 		case !whole[handle.BatchID]:
 			whole[handle.BatchID] = true
-			stop.Jobs = append(stop.Jobs, workflow.Handle{Token: handle.Token, BatchID: handle.BatchID})
+			stop.Jobs = append(stop.Jobs, handle.Whole())
 		}
 	}
 	clear(b.toStop)

@@ -21,6 +21,8 @@ const (
 // A Poll is a site's one status query for an interval.
 type Poll struct {
 	Site workflow.SiteKey
+	// Followed has a handle for each submission that is being followed, as a whole.
+	Followed []workflow.Handle
 	// Departed, if set, asks accounting about these jobs in place of a listing.
 	Departed []workflow.Handle
 	// Since is no later than the submission of any of them.
@@ -53,9 +55,12 @@ func (c *Core) poll(s *site) {
 	}
 	b := s.batch
 	poll := Poll{Site: s.config.Key, Departed: b.departed, Since: c.now, at: c.now}
+	followed := map[workflow.Handle]bool{}
 	for _, w := range b.watches {
 		poll.Since = min(poll.Since, w.attempt().QueuedAt)
+		followed[w.attempt().Handle.Whole()] = true
 	}
+	poll.Followed = slices.SortedFunc(maps.Keys(followed), workflow.Handle.Compare)
 	b.polling, b.departed = true, nil
 	c.actions.Poll = append(c.actions.Poll, poll)
 }
@@ -103,7 +108,7 @@ func (c *Core) Listed(listing Listing) {
 
 func (w *watch) listed(entry workflow.Entry) {
 	handle := *w.attempt().Handle
-	handle.BatchID = entry.Handle.BatchID
+	handle.BatchID, handle.Cluster = entry.Handle.BatchID, entry.Handle.Cluster
 	w.bind(handle)
 	w.absentSince, w.removed, w.reason = 0, false, entry.Reason
 	w.hopeless = entry.Hopeless

@@ -57,7 +57,7 @@ func (w *watch) answered(receipt workflow.Receipt) {
 	switch receipt.Answer {
 	case workflow.Accepted:
 		handle := *w.attempt().Handle
-		handle.BatchID = receipt.BatchID
+		handle.BatchID, handle.Cluster = receipt.BatchID, receipt.Cluster
 		w.bind(handle)
 	case workflow.Rejected:
 		w.run.finish(w.key.Job, w.sentAt, workflow.Outcome{Cause: workflow.Rejection, Detail: receipt.Message})

@@ -105,7 +105,7 @@ func Reasons(out *text.Printer, why *pb.WhyResponse, now time.Time) {
 }
 
 // Cancellation prints what a cancel did.
-func Cancellation(out *text.Printer, reply *pb.CancelResponse) {
+func Cancellation(out *text.Printer, reply *pb.Change) {
 	line := Title(reply.Run).Add(text.Plain, ": cancelled "+text.Count(reply.Jobs, "job")+".")
 	if reply.Jobs == 0 {
 		line = Title(reply.Run).Add(text.Plain, ": nothing was left to cancel.")
