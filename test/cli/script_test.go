@@ -57,13 +57,9 @@ func shutDown(binary string, environment []string) {
 		output, _ := command.Output()
 		return output
 	}
-	var status struct{ Runs []struct{ ID, State string } }
-	_ = json.Unmarshal(sluice("status", "--json"), &status)
-	for _, run := range status.Runs {
-		if run.State == "running" {
-			sluice("cancel", run.ID)
-			sluice("wait", run.ID)
-		}
+	for _, run := range harness.LiveRuns(sluice("status", "--json")) {
+		sluice("cancel", run)
+		sluice("wait", run)
 	}
 	sluice("stop")
 }

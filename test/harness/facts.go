@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -36,6 +37,18 @@ func decode[T any](u *User, args ...string) (value T) {
 		u.t.Fatalf("sluice %s: %v\n%s%s", strings.Join(args, " "), err, r.Stdout, r.Stderr)
 	}
 	return value
+}
+
+// LiveRuns picks the ids of the runs that are not over from the output of `status --json`.
+func LiveRuns(status []byte) (ids []string) {
+	var listing struct{ Runs []struct{ ID, State string } }
+	_ = json.Unmarshal(status, &listing)
+	for _, run := range listing.Runs {
+		if slices.Contains([]string{"running", "paused", "stalled"}, run.State) {
+			ids = append(ids, run.ID)
+		}
+	}
+	return ids
 }
 
 // Jobs returns a run's jobs by id.

@@ -56,11 +56,9 @@ func (u *User) leave() {
 		log, _ := os.ReadFile(filepath.Join(u.Home, "engine.log"))
 		u.t.Logf("the end of the engine's log:\n%s", log[max(0, len(log)-3000):])
 	}
-	for line := range strings.Lines(u.Try("status").Stdout) {
-		if fields := strings.Fields(line); slices.Contains(fields, "running") {
-			u.t.Logf("left running:\n%s", u.Try("why", fields[0]).Stdout)
-			u.Try("cancel", fields[0])
-		}
+	for _, run := range LiveRuns([]byte(u.Try("status", "--json").Stdout)) {
+		u.t.Logf("left running:\n%s", u.Try("why", run).Stdout)
+		u.Try("cancel", run)
 	}
 	u.Try("stop")
 }

@@ -51,11 +51,13 @@ func completeFlag(command *cobra.Command, flag string, words ...string) {
 	_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 
+var workflowExtensions = []string{"xml", "dax", "json"}
+
 func completeWorkflowFile(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return []cobra.Completion{"xml", "dax", "json"}, cobra.ShellCompDirectiveFilterFileExt
+	return workflowExtensions, cobra.ShellCompDirectiveFilterFileExt
 }
 
 func completeSites(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {

@@ -119,3 +119,34 @@ func (p *program) why(ctx context.Context, engine *client.Client, run *pb.Run, a
 	}
 	return nil
 }
+
+func (p *program) eventsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:        "events [RUN]",
+		SuggestFor: []string{"history", "audit"},
+		Short:      "List who did what, and when",
+		Long: `List the history of a run, or of all runs, oldest first: who submitted and
+steered it, and when it failed, stalled and ended.`,
+		Example: `  sluice events variants
+  sluice events --json | jq '.events[] | select(.kind == "cancel")'`,
+		Args:              argsOfUse,
+		ValidArgsFunction: p.completeRunAndJobs(0),
+		RunE:              p.withEngine(p.events),
+	}
+	p.addJSONFlag(command)
+	return command
+}
+
+func (p *program) events(ctx context.Context, engine *client.Client, args []string) (err error) {
+	var run *pb.Run
+	if len(args) > 0 {
+		if run, err = engine.Run(ctx, args[0]); err != nil {
+			return err
+		}
+	}
+	events := engine.Events(ctx, run.GetId())
+	if p.json {
+		return shape.WriteList(p.stdout, "events", events, shape.OfEvent)
+	}
+	return report.Events(p.stdout, events)
+}

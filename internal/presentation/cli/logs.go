@@ -73,7 +73,7 @@ func explainSilence(job *pb.Job, attempt int32) string {
 		return fmt.Sprintf("no output: attempt %d of %s printed nothing", attempt, job.Id)
 	case job.LastAttempt.GetStartedAt() == nil:
 		return "no output: " + report.Explanation(job.Id, job.State, job.Reason).String()
-	case job.State == pb.JobState_JOB_STATE_RUNNING:
+	case job.LastAttempt.EndedAt == nil:
 		return "no output: " + job.Id + " has printed nothing so far"
 	default:
 		return "no output: " + job.Id + " printed nothing"

@@ -67,7 +67,8 @@ on after you log out. Name a run by its id or by its name.`,
 		Example: `  sluice run workflow.xml          run it and watch
   sluice status                    list your runs
   sluice why variants              see what holds one up
-  sluice logs variants index -f    follow a job's output`,
+  sluice logs variants index -f    follow a job's output
+  sluice rerun variants            run its failed jobs again`,
 		Version:           p.Version,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
@@ -80,8 +81,10 @@ on after you log out. Name a run by its id or by its name.`,
 	root.SetVersionTemplate("sluice {{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlagError)
 	cobra.EnableCommandSorting = false
-	addGroup(root, "Run a workflow:", p.runCommand(), p.submitCommand(), p.waitCommand(), p.cancelCommand())
-	addGroup(root, "Look at runs:", p.statusCommand(), p.jobsCommand(), p.logsCommand(), p.whyCommand())
+	addGroup(root, "Run a workflow:", p.runCommand(), p.submitCommand(), p.waitCommand())
+	addGroup(root, "Steer a run:", p.pauseCommand(), p.resumeCommand(), p.cancelCommand(), p.skipCommand(), p.rerunCommand(),
+		p.priorityCommand(), p.limitCommand(), p.moveCommand())
+	addGroup(root, "Look at runs:", p.statusCommand(), p.jobsCommand(), p.logsCommand(), p.whyCommand(), p.eventsCommand())
 	addGroup(root, "Work on a file:", p.validateCommand(), p.expandCommand(), p.graphCommand(), p.convertCommand())
 	addGroup(root, "Manage the engine:", p.daemonCommand(), p.stopCommand())
 	root.AddCommand(p.versionCommand(), p.completionCommand())

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -41,7 +42,7 @@ func (p *program) waitCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "wait RUN",
 		Short:             "Wait for a run to end",
-		Long:              "Wait for a run to end, then sum it up. Exits 0 if it succeeded and 1 if it did not.",
+		Long:              "Wait for a run to end, also through a pause or a stall, then sum it up.\nExits 0 if it succeeded and 1 if it did not.",
 		Example:           "  sluice wait variants && ./publish",
 		Args:              argsOfUse,
 		ValidArgsFunction: p.completeRunAndJobs(0),
@@ -93,13 +94,18 @@ func (p *program) printID(_ context.Context, _ *client.Client, run *pb.Run) erro
 	return nil
 }
 
-func (p *program) follow(ctx context.Context, engine *client.Client, run *pb.Run) error {
-	out := p.stdout
+// progressOutput leaves standard output to the JSON, if there is any.
+func (p *program) progressOutput() *text.Printer {
 	if p.json {
-		out = p.stderr
+		return p.stderr
 	}
-	run, err := progress.Follow(ctx, out, engine, run)
-	_ = out.Flush()
+	return p.stdout
+}
+
+func (p *program) follow(ctx context.Context, engine *client.Client, run *pb.Run) error {
+	out := p.progressOutput()
+	out.Print(report.Title(run).Add(text.Plain, ": "+text.Count(run.Jobs, "job")+" on "+run.Site))
+	run, err := progress.Follow(ctx, out, engine, run, time.Time{})
 	if err != nil {
 		return err
 	}
@@ -107,22 +113,23 @@ func (p *program) follow(ctx context.Context, engine *client.Client, run *pb.Run
 }
 
 func (p *program) wait(ctx context.Context, engine *client.Client, run *pb.Run) error {
-	for update, err := range engine.Watch(ctx, run.Id, false) {
-		if err != nil {
-			return err
-		}
-		run = update.Run
+	run, err := progress.Await(ctx, engine, run)
+	if err != nil {
+		return err
 	}
 	return p.conclude(ctx, engine, run)
 }
 
 // conclude sums up a run that has ended.
-func (p *program) conclude(ctx context.Context, engine *client.Client, run *pb.Run) (err error) {
+func (p *program) conclude(ctx context.Context, engine *client.Client, run *pb.Run) error {
 	if p.json {
-		err = shape.Write(p.stdout, shape.OfRun(run))
-	} else {
-		err = report.Outcome(ctx, p.stdout, engine, run)
+		return verdict(run, shape.Write(p.stdout, shape.OfRun(run)))
 	}
+	return verdict(run, report.Outcome(ctx, p.stdout, engine, run))
+}
+
+// verdict is how a command ends that has summed a run up, or met err in doing so.
+func verdict(run *pb.Run, err error) error {
 	if err == nil && run.State != pb.RunState_RUN_STATE_SUCCEEDED {
 		return errRunFailed
 	}
@@ -135,45 +142,14 @@ func (p *program) explainInterrupt(ctx context.Context, run string, err error) e
 	if err == nil || ctx.Err() == nil {
 		return err
 	}
-	if run == "" {
-		p.aside(text.Plain.Of("Interrupted while submitting, so the run may or may not have started."),
-			report.Suggest("  Find out:", "status"))
-	} else {
-		p.aside(text.Plain.Of("Interrupted. Run ").Add(text.Bold, run).Add(text.Plain, " is still going in the background."),
-			report.Suggest("  Look at it: ", "status", run),
-			report.Suggest("  Wait for it:", "wait", run),
-			report.Suggest("  Cancel it:  ", "cancel", run))
+	latest := &pb.Run{Id: run}
+	if run != "" {
+		p.glance(context.WithoutCancel(ctx), func(ctx context.Context, engine *client.Client) {
+			if found, err := engine.Run(ctx, run); err == nil {
+				latest = found
+			}
+		})
 	}
+	p.aside(report.Interruption(latest)...)
 	return errInterrupted
-}
-
-func (p *program) cancelCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:        "cancel RUN [PATTERN...]",
-		SuggestFor: []string{"kill", "abort", "rm"},
-		Short:      "Stop a run, or some of its jobs",
-		Long: `Stop a run, or the jobs that match a PATTERN and whatever depends on them. A
-PATTERN is a job's id, in which * stands for any text.
-
-Running jobs may take a moment to stop; "sluice wait" returns once they have.`,
-		Example: `  sluice cancel variants
-  sluice cancel variants 'call-NA12878-*'`,
-		Args:              argsOfUse,
-		ValidArgsFunction: p.completeRunAndJobs(manyJobs),
-		RunE:              p.withRun(p.cancel),
-	}
-	p.addJSONFlag(command)
-	return command
-}
-
-func (p *program) cancel(ctx context.Context, engine *client.Client, run *pb.Run, patterns []string) error {
-	reply, err := engine.Cancel(ctx, run.Id, patterns)
-	switch {
-	case err != nil:
-		return err
-	case p.json:
-		return shape.Write(p.stdout, shape.Cancellation{Run: shape.OfRun(reply.Run), CancelledJobs: reply.Jobs})
-	}
-	report.Cancellation(p.stdout, reply)
-	return nil
 }

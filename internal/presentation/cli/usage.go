@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
@@ -14,6 +16,7 @@ import (
 
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/presentation/cli/shape"
+	"sluice/internal/workflow"
 )
 
 // argsOfUse checks the arguments against the command's own Use line, such as
@@ -32,6 +35,16 @@ func argsOfUse(command *cobra.Command, args []string) error {
 	return nil
 }
 
+// needsFlag checks that at least one of these flags is given.
+func needsFlag(names ...string) cobra.PositionalArgs {
+	return func(command *cobra.Command, _ []string) error {
+		if slices.ContainsFunc(names, command.Flags().Changed) {
+			return nil
+		}
+		return fmt.Errorf("%s needs --%s", command.Name(), strings.Join(names, " or --"))
+	}
+}
+
 func knownCommand(help *cobra.Command, args []string) error {
 	_, _, err := help.Root().Find(args)
 	return err
@@ -44,6 +57,9 @@ func explainFlagError(command *cobra.Command, err error) error {
 		cause := invalid.Unwrap()
 		if _, ok := errors.AsType[*strconv.NumError](cause); ok {
 			cause = errors.New("use " + valueOfType[invalid.GetFlag().Value.Type()])
+		}
+		if quoted := strconv.Quote(invalid.GetValue()); strings.HasPrefix(cause.Error(), quoted) {
+			return fmt.Errorf("--%s %w", invalid.GetFlag().Name, cause)
 		}
 		return fmt.Errorf("--%s %q: %w", invalid.GetFlag().Name, invalid.GetValue(), cause)
 	}
@@ -123,6 +139,60 @@ func (c *count) Set(digits string) error {
 		return errors.New("use a whole number from 1 up")
 	}
 	*c = count(n)
+	return nil
+}
+
+// A ceiling is a flag that takes a number of jobs, or 0 for no limit. It is nil until set.
+type ceiling struct{ jobs *int32 }
+
+func (c *ceiling) String() string { return "" }
+func (c *ceiling) Type() string   { return "N" }
+
+func (c *ceiling) Set(digits string) error {
+	n, err := strconv.ParseUint(digits, 10, 31)
+	if err != nil {
+		return errors.New("use a whole number from 1 up, or 0 for no limit")
+	}
+	c.jobs = new(int32(n))
+	return nil
+}
+
+// An amount is a flag that takes a size or a duration above zero. It is 0 until set.
+type amount[T workflow.Size | time.Duration] struct {
+	value T
+	parse func(string) (T, error)
+}
+
+func (a *amount[T]) String() string { return "" }
+func (a *amount[T]) Type() string   { return "AMOUNT" }
+
+func (a *amount[T]) Set(text string) (err error) {
+	if a.value, err = a.parse(text); err == nil && a.value == 0 {
+		return errors.New("use more than zero")
+	}
+	return err
+}
+
+// A name is a flag whose text cannot be empty, as an unset variable would make it.
+type name string
+
+func addNameFlag(command *cobra.Command, flag, usage string) *name {
+	n := new(name)
+	command.Flags().Var(n, flag, usage)
+	completeFlag(command, flag)
+	return n
+}
+
+func (n *name) String() string { return string(*n) }
+func (n *name) Type() string   { return "NAME" }
+
+func (n *name) Set(text string) error {
+	switch *n = name(text); {
+	case text == "":
+		return errors.New("it is empty")
+	case !utf8.ValidString(text):
+		return errors.New("it is not valid UTF-8")
+	}
 	return nil
 }
 

@@ -122,9 +122,12 @@ func (c *Client) Why(ctx context.Context, run, job string) (*pb.WhyResponse, err
 	return call(ctx, c, pb.SluiceClient.Why, &pb.WhyRequest{Run: run, Job: job})
 }
 
-// Cancel stops the jobs that match, or with no pattern the whole run.
-func (c *Client) Cancel(ctx context.Context, run string, patterns []string) (*pb.Change, error) {
-	return call(ctx, c, pb.SluiceClient.Cancel, &pb.CancelRequest{Run: run, Patterns: patterns})
+// Events yields the history of a run, or with none of all runs, oldest first.
+func (c *Client) Events(ctx context.Context, run string) iter.Seq2[*pb.Event, error] {
+	return pages(func(token string) ([]*pb.Event, string, error) {
+		page, err := call(ctx, c, pb.SluiceClient.ListEvents, &pb.ListEventsRequest{Run: run, PageToken: token})
+		return page.GetEvents(), page.GetNextPageToken(), err
+	})
 }
 
 // Engine describes the engine.
@@ -142,7 +145,7 @@ func (c *Client) Stop(ctx context.Context) (*pb.StopResponse, error) {
 	return reply, awaitExit(ctx, int(reply.Pid))
 }
 
-func pages[Item *pb.Run | *pb.Job](fetch func(token string) (items []Item, next string, err error)) iter.Seq2[Item, error] {
+func pages[Item *pb.Run | *pb.Job | *pb.Event](fetch func(token string) (items []Item, next string, err error)) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		for token := ""; ; {
 			items, next, err := fetch(token)

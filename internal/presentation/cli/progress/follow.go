@@ -10,7 +10,6 @@ import (
 	"time"
 
 	pb "sluice/api/sluice/v1"
-	"sluice/internal/presentation/cli/report"
 	"sluice/internal/presentation/cli/text"
 	"sluice/internal/presentation/client"
 )
@@ -28,17 +27,18 @@ type display interface {
 	finish(ctx context.Context, engine *client.Client) error
 }
 
-// An event is an update, a notice from the client, or the error that ended the watch.
+// An event is an update, a notice for the user, or the error that ended the watch.
 type event struct {
 	update *pb.Update
 	notice string
 	err    error
 }
 
-// Follow shows a run until it has ended, and returns its last state.
-func Follow(ctx context.Context, out *text.Printer, engine *client.Client, run *pb.Run) (*pb.Run, error) {
-	out.Print(report.Title(run).Add(text.Plain, ": "+text.Count(run.Jobs, "job")+" on "+run.Site))
+// Follow shows a run until it has ended, and returns its last state. Attempts that
+// ended before since are no news.
+func Follow(ctx context.Context, out *text.Printer, engine *client.Client, run *pb.Run, since time.Time) (*pb.Run, error) {
 	_ = out.Flush()
+	defer out.Flush()
 
 	var (
 		view     display
@@ -52,7 +52,7 @@ func Follow(ctx context.Context, out *text.Printer, engine *client.Client, run *
 		defer signal.Stop(suspend)
 	} else {
 		everyJob = run.Jobs <= smallRun
-		view = newLog(out, run, everyJob)
+		view = newLog(out, run, everyJob, since)
 	}
 	ticks := time.NewTicker(pace)
 	defer ticks.Stop()
@@ -95,10 +95,16 @@ func watch(ctx context.Context, engine *client.Client, run string, withJobs bool
 		notify := engine.Notify
 		engine.Notify = func(notice string) { events <- event{notice: notice} }
 		var failure error
+		var state pb.RunState
 		for update, err := range engine.Watch(ctx, run, withJobs) {
-			if failure = err; err == nil {
-				events <- event{update: update}
+			if failure = err; err != nil {
+				break
 			}
+			events <- event{update: update}
+			if notice := standstill(update.Run); notice != "" && update.Run.State != state {
+				events <- event{notice: notice}
+			}
+			state = update.Run.State
 		}
 		engine.Notify = notify
 		if failure != nil {

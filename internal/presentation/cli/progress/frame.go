@@ -39,9 +39,11 @@ type quota struct {
 func quotas(run *pb.Run) []quota {
 	c := run.GetCounts()
 	running := min(c.GetRunning(), activeShown)
+	queued := min(c.GetQueued(), activeShown-running)
 	return []quota{
 		{pb.JobState_JOB_STATE_RUNNING, running},
-		{pb.JobState_JOB_STATE_QUEUED, min(c.GetQueued(), activeShown-running)},
+		{pb.JobState_JOB_STATE_QUEUED, queued},
+		{pb.JobState_JOB_STATE_PAUSED, min(c.GetPaused(), activeShown-running-queued)},
 		{pb.JobState_JOB_STATE_FAILED, min(c.GetFailed(), failedShown)},
 	}
 }
@@ -50,7 +52,12 @@ func quotas(run *pb.Run) []quota {
 func (f frame) lines(columns, rows int) []text.Line {
 	width := columns - len(indent)
 	lines := append([]text.Line{f.gauge(width)}, report.CountsWithin(f.run, width)...)
-	if f.run.Trouble != "" {
+	if f.run.State == pb.RunState_RUN_STATE_PAUSED {
+		lines = append(lines, text.Yellow.Of("Paused. Carry on with: sluice resume "+f.run.Id))
+	}
+	if f.run.State == pb.RunState_RUN_STATE_STALLED {
+		lines = append(lines, text.Red.Of("Stalled: "+f.run.Trouble))
+	} else if f.run.Trouble != "" {
 		lines = append(lines, text.Yellow.Of("Held up: "+f.run.Trouble))
 	}
 	if f.run.Notice != "" {

@@ -40,6 +40,9 @@ type live struct {
 }
 
 func (l *live) update(_ context.Context, _ *client.Client, u *pb.Update) {
+	if u.Run.GetCounts().GetFailed() < l.run.GetCounts().GetFailed() {
+		delete(l.jobs, pb.JobState_JOB_STATE_FAILED) // some were rerun or skipped
+	}
 	l.run, l.updatedAt, l.jobsStale = u.Run, time.Now(), true
 }
 

@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -24,51 +25,65 @@ type log struct {
 	out      *text.Printer
 	run      *pb.Run
 	everyJob bool
+	since    time.Time // what ended earlier is no news
 
-	told    map[news]bool
-	ended   map[string]bool // the jobs whose end has been told
-	behind  bool            // only a listing can tell what has been missed
-	counts  string          // as last printed
+	ended   map[string]news  // the jobs whose end has been told
+	told    map[string]int32 // each job's last attempt that has been told
+	behind  bool             // only a listing can tell what has been missed
+	counts  string           // as last printed
+	paused  bool
 	trouble string
 	notice  string
 }
 
-// A piece of news is what became of a job at one attempt.
+// A piece of news is how a job ended, after how many attempts.
 type news struct {
-	job     string
-	attempt int32
-	state   pb.JobState
+	attempts int32
+	state    pb.JobState
 }
 
-// retried stands for the state of a job whose attempt is followed by another.
-const retried = pb.JobState_JOB_STATE_WAITING
-
-func newLog(out *text.Printer, run *pb.Run, everyJob bool) *log {
-	return &log{out: out, run: run, everyJob: everyJob, told: map[news]bool{}, ended: map[string]bool{}}
+func newLog(out *text.Printer, run *pb.Run, everyJob bool, since time.Time) *log {
+	return &log{out: out, run: run, everyJob: everyJob, since: since, ended: map[string]news{}, told: map[string]int32{}}
 }
 
 func (l *log) update(ctx context.Context, engine *client.Client, u *pb.Update) {
+	failedBefore := l.run.GetCounts().GetFailed()
 	l.run = u.Run
-	if l.trouble != l.run.Trouble {
-		if l.trouble = l.run.Trouble; l.trouble != "" {
-			l.print(time.Now(), text.Plain.Of("held up: "+l.trouble))
-		} else {
-			l.print(time.Now(), text.Plain.Of("no longer held up"))
-		}
-	}
-	if notice := l.run.Notice; notice != "" && notice != l.notice {
-		l.print(time.Now(), text.Plain.Of("notice: "+notice))
-	}
-	l.notice = l.run.Notice
-	switch {
+	switch failed := l.run.GetCounts().GetFailed(); {
 	case !l.everyJob:
-		l.behind = int(l.run.GetCounts().GetFailed()) > len(l.ended)
+		l.behind = failed > 0 && (l.behind || u.Resync || failed != failedBefore)
 	case l.behind || u.Resync:
 		l.behind = true
 		_ = l.catchUp(ctx, engine)
 	default:
 		l.behind = l.tell(ctx, engine, u.Jobs) != nil
 	}
+	l.tellRun()
+}
+
+// tellRun prints what is new about the run as a whole.
+func (l *log) tellRun() {
+	say := func(words string) { l.print(time.Now(), text.Plain.Of(words)) }
+	paused := l.run.State == pb.RunState_RUN_STATE_PAUSED
+	switch {
+	case paused && !l.paused:
+		say("paused")
+	case !paused && l.paused:
+		say("no longer paused")
+	}
+	trouble := l.run.Trouble
+	if l.run.State == pb.RunState_RUN_STATE_STALLED {
+		trouble = "stalled: " + trouble
+	} else if trouble != "" {
+		trouble = "held up: " + trouble
+	}
+	if trouble != l.trouble {
+		say(cmp.Or(trouble, "no longer held up"))
+	}
+	if notice := l.run.Notice; notice != "" && notice != l.notice {
+		say("notice: " + notice)
+	}
+	l.paused, l.trouble, l.notice = paused, trouble, l.run.Notice
 }
 
 func (l *log) refresh(ctx context.Context, engine *client.Client) {
@@ -103,7 +118,7 @@ func (l *log) catchUp(ctx context.Context, engine *client.Client) error {
 		if err != nil {
 			return err
 		}
-		if !l.told[news{job.Id, job.Attempts, job.State}] || !report.Ended(job.State) {
+		if l.ended[job.Id] != (news{job.Attempts, job.State}) {
 			jobs = append(jobs, job)
 		}
 	}
@@ -115,16 +130,21 @@ func (l *log) catchUp(ctx context.Context, engine *client.Client) error {
 // tell prints what is new about jobs, in the order in which it happened.
 func (l *log) tell(ctx context.Context, engine *client.Client, jobs []*pb.Job) error {
 	now := time.Now()
-	slices.SortStableFunc(jobs, func(a, b *pb.Job) int { return endOf(a.LastAttempt, now).Compare(endOf(b.LastAttempt, now)) })
+	slices.SortStableFunc(jobs, func(a, b *pb.Job) int { return endOf(decisive(a), now).Compare(endOf(decisive(b), now)) })
 	for _, job := range jobs {
 		if l.everyJob {
 			if err := l.tellRetries(ctx, engine, job); err != nil {
 				return err
 			}
 		}
-		if end := (news{job.Id, job.Attempts, job.State}); report.Ended(job.State) && !l.told[end] {
-			l.told[end], l.ended[job.Id] = true, true
-			l.print(endOf(job.LastAttempt, now), ending(job))
+		switch end := (news{job.Attempts, job.State}); {
+		case !report.Ended(job.State):
+			delete(l.ended, job.Id) // it may have been rerun
+		case l.ended[job.Id] != end:
+			l.ended[job.Id], l.told[job.Id] = end, job.Attempts
+			if at := endOf(decisive(job), now); !at.Before(l.since) {
+				l.print(at, ending(job))
+			}
 		}
 	}
 	return nil
@@ -135,7 +155,7 @@ func (l *log) tellRetries(ctx context.Context, engine *client.Client, job *pb.Jo
 	if !report.Ended(job.State) && job.LastAttempt.GetCause() != pb.Cause_CAUSE_UNSPECIFIED {
 		retries++
 	}
-	if retries < 1 || l.told[news{job.Id, retries, retried}] {
+	if retries <= l.told[job.Id] {
 		return nil
 	}
 	// An update has only the last attempt, and several may have come and gone.
@@ -144,11 +164,12 @@ func (l *log) tellRetries(ctx context.Context, engine *client.Client, job *pb.Jo
 		return err
 	}
 	for _, a := range detail.History {
-		if retry := (news{job.Id, a.Number, retried}); a.Number <= retries && !l.told[retry] {
-			l.told[retry] = true
-			l.print(endOf(a, time.Now()), text.Plain.Of(fmt.Sprintf("%s will be retried: %s (attempt %d)", job.Id, a.Outcome, a.Number)))
+		at := endOf(a, time.Now())
+		if a.Number > l.told[job.Id] && a.Number <= retries && a.Cause != pb.Cause_CAUSE_SUCCESS && !at.Before(l.since) {
+			l.print(at, text.Plain.Of(fmt.Sprintf("%s will be retried: %s (attempt %d)", job.Id, a.Outcome, a.Number)))
 		}
 	}
+	l.told[job.Id] = retries
 	return nil
 }
 
@@ -164,10 +185,19 @@ func (l *log) print(at time.Time, line text.Line) {
 
 func ending(job *pb.Job) text.Line {
 	line := report.Explanation(job.Id, job.State, job.Reason)
-	if took := report.RunTime(job.LastAttempt, time.Now()); took != "" {
+	if took := report.RunTime(decisive(job), time.Now()); took != "" {
 		return line.Add(text.Plain, " ("+took+")")
 	}
 	return line
+}
+
+// decisive is the attempt that ended a job, or nil. One from before a rerun or a skip did not.
+func decisive(job *pb.Job) *pb.Attempt {
+	if job.State == pb.JobState_JOB_STATE_SKIPPED ||
+		job.State == pb.JobState_JOB_STATE_CANCELLED && job.LastAttempt.GetCause() != pb.Cause_CAUSE_CANCELLED {
+		return nil
+	}
+	return job.LastAttempt
 }
 
 func endOf(a *pb.Attempt, otherwise time.Time) time.Time {

@@ -54,10 +54,11 @@ func Job(out *text.Printer, why *pb.WhyResponse, detail *pb.JobDetail, now time.
 	}
 	attempts := text.NewTable(out, "ATTEMPT", "ASKED FOR", "WHERE", "STARTED", "TIME", "USED", "OUTCOME")
 	for _, a := range detail.History {
-		attempts.Row(text.Plain.Of(text.Number(a.Number)), text.Plain.Of(request(resourcesOf(a.Resources))), text.Plain.Of(place(a)),
+		attempts.Row(text.Plain.Of(text.Number(a.Number)), text.Plain.Of(asked(a)), text.Plain.Of(place(a)),
 			text.Plain.Of(moment(a.StartedAt)), text.Plain.Of(RunTime(a, now)), text.Plain.Of(usage(a)), text.Plain.Of(a.Outcome))
 	}
 	attempts.Flush()
+	printHints(out, remediesFor(why, detail.Job.Id))
 }
 
 // Explanation says in one line what state a job is in, and why.
@@ -98,6 +99,14 @@ func usage(a *pb.Attempt) string {
 		parts = append(parts, text.Bytes(a.PeakMemoryBytes)+" peak")
 	}
 	return strings.Join(parts, ", ")
+}
+
+func asked(a *pb.Attempt) string {
+	words := request(resourcesOf(a.Resources))
+	if a.Queue != "" {
+		words += ", queue " + a.Queue
+	}
+	return words
 }
 
 func resourcesOf(r *pb.Resources) workflow.Resources {

@@ -52,13 +52,37 @@ func Outcome(ctx context.Context, out *text.Printer, engine *client.Client, run 
 	if spent := coreTime(run); spent != "" {
 		out.Print(text.Plain.Of("  " + spent))
 	}
+	var hints []Hint
 	if talkative != "" {
-		out.Print(Suggest("  Whole output:", "logs", run.Id, talkative))
+		hints = append(hints, suggest("Whole output", "logs", run.Id, talkative))
 	}
-	if failures > 0 {
-		out.Print(Suggest("  Every cause: ", "jobs", run.Id, "--state", "failed,skipped"))
+	switch {
+	case failures > 0:
+		hints = append(hints, suggest("Every cause", "jobs", run.Id).with("--state", "failed,skipped"))
+	case run.State == pb.RunState_RUN_STATE_SUCCEEDED && run.GetCounts().GetSkipped() > 0:
+		hints = append(hints, suggest("What was skipped", "jobs", run.Id).with("--state", "skipped"))
 	}
+	out.Print(lineUp(append(hints, remedies(run)...)...)...)
 	return nil
+}
+
+// Interruption says what an interrupt has left behind. The run has no id if the
+// engine had not yet given one, and no state if the engine does not answer.
+func Interruption(run *pb.Run) []text.Line {
+	if run.Id == "" {
+		return append([]text.Line{text.Plain.Of("Interrupted while submitting, so the run may or may not have started.")},
+			lineUp(suggest("Find out", "status"))...)
+	}
+	stands, steer := " is still going in the background.", suggest("Pause it", "pause", run.Id)
+	switch run.State {
+	case pb.RunState_RUN_STATE_PAUSED:
+		stands, steer = " stays paused.", Resume(run)
+	case pb.RunState_RUN_STATE_STALLED:
+		stands, steer = " is stalled, and goes on by itself once it can.", explain(run)
+	default:
+	}
+	return append([]text.Line{text.Plain.Of("Interrupted. Run ").Add(text.Bold, run.Id).Add(text.Plain, stands)},
+		lineUp(suggest("Look at it", "status", run.Id), wait(run), steer, suggest("Cancel it", "cancel", run.Id))...)
 }
 
 func outputTail(ctx context.Context, engine *client.Client, run, job string) (string, error) {

@@ -19,8 +19,12 @@ func Runs(out *text.Printer, runs iter.Seq2[*pb.Run, error], now time.Time) erro
 		if err != nil {
 			return err
 		}
+		jobs := Counts(run)
+		if run.State == pb.RunState_RUN_STATE_STALLED {
+			jobs = jobs.Add(text.Plain, "; ").Add(text.Yellow, run.Trouble)
+		}
 		table.Row(text.Bold.Of(run.Id), text.Plain.Of(run.Name), runState(run), text.Plain.Of(run.Site),
-			text.Plain.Of(moment(run.SubmittedAt)), text.Plain.Of(text.Clock(Elapsed(run, now))), Counts(run))
+			text.Plain.Of(moment(run.SubmittedAt)), text.Plain.Of(text.Clock(Elapsed(run, now))), jobs)
 	}
 	if table.Empty() {
 		out.Print(text.Plain.Of("No runs yet. Start one with: sluice run FILE"))
@@ -38,14 +42,19 @@ func Run(out *text.Printer, run *pb.Run, now time.Time) {
 	facts.Fact("file", text.Plain.Of(run.File))
 	facts.Fact("directory", text.Plain.Of(run.Directory))
 	facts.Fact("priority", text.Plain.Of(strconv.Itoa(int(run.Priority))))
+	if run.MaxJobs > 0 {
+		facts.Fact("limit", text.Plain.Of(text.Count(run.MaxJobs, "job")+" at once"))
+	}
 	facts.Fact("submitted", text.Plain.Of(moment(run.SubmittedAt)))
 	facts.Fact("ended", text.Plain.Of(moment(run.EndedAt)))
 	facts.Fact("forecast", text.Plain.Of(TimeLeft(run, 0)))
 	facts.Fact("core time", text.Plain.Of(coreTime(run)))
 	facts.Flush()
+	var hints []Hint
 	if run.GetCounts().GetFailed() > 0 {
-		out.Print(nil, Suggest("Failed jobs:", "jobs", run.Id, "--state", "failed"))
+		hints = append(hints, suggest("Failed jobs", "jobs", run.Id).with("--state", "failed"))
 	}
+	printHints(out, append(hints, remedies(run)...))
 }
 
 // coreTime sets what a run's jobs used against what the batch system allocated,
@@ -71,6 +80,8 @@ func Headline(run *pb.Run, now time.Time) text.Line {
 		if run.Cancelling {
 			before, after = " is ", " after "
 		}
+	case pb.RunState_RUN_STATE_PAUSED, pb.RunState_RUN_STATE_STALLED:
+		before = " is "
 	case pb.RunState_RUN_STATE_CANCELLED:
 		before = " was "
 	case pb.RunState_RUN_STATE_SUCCEEDED:
@@ -93,22 +104,13 @@ func Reasons(out *text.Printer, why *pb.WhyResponse, now time.Time) {
 			out.Print(text.Yellow.Of(remark))
 		}
 	}
-	if len(why.Reasons) == 0 {
-		return
+	if len(why.Reasons) > 0 {
+		out.Print(nil)
 	}
-	out.Print(nil)
 	table := text.NewTable(out, "JOBS", "STATE", "FIRST", "WHY")
 	for _, r := range why.Reasons {
 		table.Row(text.Plain.Of(text.Number(r.Count)), JobState(r.State), text.Plain.Of(r.Job), text.Plain.Of(r.Text))
 	}
 	table.Flush()
-}
-
-// Cancellation prints what a cancel did.
-func Cancellation(out *text.Printer, reply *pb.Change) {
-	line := Title(reply.Run).Add(text.Plain, ": cancelled "+text.Count(reply.Jobs, "job")+".")
-	if reply.Jobs == 0 {
-		line = Title(reply.Run).Add(text.Plain, ": nothing was left to cancel.")
-	}
-	out.Print(line)
+	printHints(out, remediesFor(why))
 }

@@ -11,7 +11,6 @@ import (
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/presentation/cli/shape"
 	"sluice/internal/presentation/cli/text"
-	"sluice/internal/workflow"
 )
 
 var stateStyles = map[string]text.Style{
@@ -21,6 +20,8 @@ var stateStyles = map[string]text.Style{
 	"cancelling": text.Yellow,
 	"cancelled":  text.Yellow,
 	"skipped":    text.Yellow,
+	"paused":     text.Yellow,
+	"stalled":    text.Red,
 }
 
 func state(word string) text.Line { return stateStyles[word].Of(word) }
@@ -29,10 +30,14 @@ func state(word string) text.Line { return stateStyles[word].Of(word) }
 func JobState(s pb.JobState) text.Line { return state(shape.Word(s)) }
 
 func runState(run *pb.Run) text.Line {
-	if run.Cancelling && run.State == pb.RunState_RUN_STATE_RUNNING {
+	if run.Cancelling && live(run) {
 		return state("cancelling")
 	}
 	return state(shape.Word(run.State))
+}
+
+func live(run *pb.Run) bool {
+	return run.State == pb.RunState_RUN_STATE_RUNNING || run.State == pb.RunState_RUN_STATE_PAUSED || run.State == pb.RunState_RUN_STATE_STALLED
 }
 
 // Ended tells whether a job in this state is over.
@@ -61,6 +66,7 @@ func CountsWithin(run *pb.Run, width int) []text.Line {
 	}{
 		{c.GetSucceeded(), "succeeded"}, {c.GetFailed(), "failed"}, {c.GetCancelled(), "cancelled"}, {c.GetSkipped(), "skipped"},
 		{c.GetRunning(), "running"}, {c.GetQueued(), "queued"}, {c.GetReady(), "ready"}, {c.GetWaiting(), "waiting"},
+		{c.GetPaused(), "paused"},
 	} {
 		if count.jobs == 0 {
 			continue
@@ -125,15 +131,6 @@ func moment(t *timestamppb.Timestamp) string {
 		return ""
 	}
 	return t.AsTime().Local().Format(time.DateTime)
-}
-
-// Suggest offers a command that can be pasted into a shell.
-func Suggest(purpose string, args ...string) text.Line {
-	line := text.Faint.Of(purpose).Add(text.Plain, " sluice")
-	for _, arg := range args {
-		line = line.Add(text.Plain, " "+workflow.Quote(arg))
-	}
-	return line
 }
 
 // firstLine shortens a command to one line.

@@ -59,9 +59,13 @@ func Scripts(out *text.Printer, scripts iter.Seq2[*pb.Script, error]) error {
 	return nil
 }
 
-func someNames(names []string) string {
-	if len(names) <= namesShown {
+func someNames(names []string) string { return someOf(names, len(names)) }
+
+// someOf shortens a list of total names, of which these are the first.
+func someOf(names []string, total int) string {
+	if total <= min(len(names), namesShown) {
 		return strings.Join(names, " ")
 	}
-	return strings.Join(names[:namesShown-1], " ") + " and " + text.Number(len(names)-namesShown+1) + " more"
+	names = names[:min(len(names), namesShown-1)]
+	return strings.Join(names, " ") + " and " + text.Number(total-len(names)) + " more"
 }

@@ -29,6 +29,7 @@ type JobDetail struct {
 type Attempt struct {
 	Number int32 `json:"number"`
 	Resources
+	Queue     string     `json:"queue"`
 	BatchID   string     `json:"batch_id"`
 	Host      string     `json:"host"`
 	QueuedAt  *time.Time `json:"queued_at"`
@@ -85,7 +86,7 @@ func ofAttempt(a *pb.Attempt) Attempt {
 	attempt := Attempt{
 		Number:    a.Number,
 		Resources: overNodes(int64(r.GetNodes()), int64(r.GetCores()), int64(r.GetGpus()), r.GetMemoryBytes(), r.GetWalltime().AsDuration()),
-		BatchID:   a.BatchId, Host: a.Host,
+		Queue:     a.Queue, BatchID: a.BatchId, Host: a.Host,
 		QueuedAt: timeOf(a.QueuedAt), StartedAt: timeOf(a.StartedAt), EndedAt: timeOf(a.EndedAt),
 		ExitCode: a.ExitCode, Outcome: a.Outcome, LogPath: a.LogPath, Packed: a.Packed,
 	}

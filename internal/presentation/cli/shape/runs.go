@@ -2,6 +2,7 @@ package shape
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // An Enum is one of the API's sets of names.
 type Enum interface {
-	pb.RunState | pb.JobState | pb.Cause
+	pb.RunState | pb.JobState | pb.Cause | pb.EventKind
 	fmt.Stringer
 }
 
@@ -40,6 +41,10 @@ type Run struct {
 	Trouble         string     `json:"trouble"`
 	Notice          string     `json:"notice"`
 
+	MaxJobs int32             `json:"max_jobs"`
+	Params  map[string]string `json:"params"`
+	ReadAt  *time.Time        `json:"read_at"`
+
 	UsedCoreHours      float64 `json:"used_core_hours"`
 	AllocatedCoreHours float64 `json:"allocated_core_hours"`
 }
@@ -54,6 +59,7 @@ type Counts struct {
 	Failed    int32 `json:"failed"`
 	Cancelled int32 `json:"cancelled"`
 	Skipped   int32 `json:"skipped"`
+	Paused    int32 `json:"paused"`
 }
 
 // OfRun converts a run.
@@ -66,11 +72,14 @@ func OfRun(r *pb.Run) Run {
 		Counts: Counts{
 			Waiting: c.GetWaiting(), Ready: c.GetReady(), Queued: c.GetQueued(), Running: c.GetRunning(),
 			Succeeded: c.GetSucceeded(), Failed: c.GetFailed(), Cancelled: c.GetCancelled(), Skipped: c.GetSkipped(),
+			Paused: c.GetPaused(),
 		},
 		SubmittedAt: timeOf(r.SubmittedAt), EndedAt: timeOf(r.EndedAt),
 		Cancelling: r.Cancelling, Trouble: r.Trouble, Notice: r.Notice,
+		MaxJobs: r.MaxJobs, Params: map[string]string{}, ReadAt: timeOf(r.ReadAt),
 		UsedCoreHours: r.UsedCoreSeconds / time.Hour.Seconds(), AllocatedCoreHours: r.AllocatedCoreSeconds / time.Hour.Seconds(),
 	}
+	maps.Copy(run.Params, r.Params)
 	if r.TimeLeft != nil {
 		run.TimeLeftSeconds = new(r.TimeLeft.AsDuration().Seconds())
 	}
@@ -102,12 +111,6 @@ func OfWhy(reply *pb.WhyResponse, job *pb.JobDetail) Why {
 		why.Job = new(ofJobDetail(job))
 	}
 	return why
-}
-
-// Cancellation is the output of cancel.
-type Cancellation struct {
-	Run           Run   `json:"run"`
-	CancelledJobs int32 `json:"cancelled_jobs"`
 }
 
 func timeOf(t *timestamppb.Timestamp) *time.Time {

@@ -101,5 +101,5 @@ type Script struct {
 
 // OfScript converts a script.
 func OfScript(s *pb.Script) Script {
-	return Script{Site: s.Site, Jobs: append([]string{}, s.Jobs...), Text: string(s.Text), Packed: s.Packed}
+	return Script{Site: s.Site, Jobs: list(s.Jobs), Text: string(s.Text), Packed: s.Packed}
 }

@@ -15,17 +15,17 @@ import (
 
 // A Document is the whole output of a command.
 type Document interface {
-	Run | Why | Cancellation | Validation | Stop | Version
+	Run | Why | Change | Validation | Stop | Version
 }
 
 // An Item is a member of a list that may be too long to hold in memory.
 type Item interface {
-	Run | Job | PlannedJob | Script
+	Run | Job | Event | PlannedJob | Script
 }
 
 // Listed is what an Item is made from.
 type Listed interface {
-	*pb.Run | *pb.Job | workflow.JobIndex | *pb.Script
+	*pb.Run | *pb.Job | *pb.Event | workflow.JobIndex | *pb.Script
 }
 
 // Write prints a document.
