@@ -38,16 +38,20 @@ func Main(m *testing.M) {
 }
 
 var build = sync.OnceValues(func() (string, error) {
-	path := filepath.Join(scratch, "bin", "sluice")
-	args := []string{"build", "-buildvcs=false", "-o", path}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
+		return compile("sluice/cmd/sluice", "-race")
 	}
-	if out, err := exec.Command("go", append(args, "sluice/cmd/sluice")...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building sluice: %w\n%s", err, out)
+	return compile("sluice/cmd/sluice")
+})
+
+func compile(program string, flags ...string) (string, error) {
+	path := filepath.Join(scratch, "bin", filepath.Base(program))
+	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{program})
+	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", program, err, out)
 	}
 	return path, nil
-})
+}
 
 // Binary returns the path of a freshly built sluice.
 func Binary(t testing.TB) string {

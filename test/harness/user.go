@@ -70,6 +70,19 @@ func (u *User) check(err error) {
 	}
 }
 
+// Path is the user's PATH.
+func (u *User) Path() (path string) {
+	for _, entry := range u.Env {
+		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
+			path = value
+		}
+	}
+	return path
+}
+
+// PutOnPath has the user's commands looked for in a folder first.
+func (u *User) PutOnPath(folder string) { u.Env = append(u.Env, "PATH="+folder+":"+u.Path()) }
+
 // Configure writes the user's settings.
 func (u *User) Configure(toml string) {
 	u.t.Helper()
