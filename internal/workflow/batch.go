@@ -92,18 +92,20 @@ type Entry struct {
 // A Change is something done to batch jobs that live on.
 type Change uint8
 
-// The changes. Each may be repeated.
+// The changes, most pressing first. Each may be repeated.
 const (
 	Hold Change = iota
-	Release
 	Freeze
 	Thaw
-	Reorder
+	// Recall deletes held jobs, to make room for others.
+	Recall
+	Release
 	Redirect
+	Reorder
 )
 
 func (c Change) String() string {
-	return [...]string{"hold", "release", "freeze", "thaw", "reorder", "move"}[c]
+	return [...]string{"hold", "freeze", "thaw", "take back", "release", "move", "reorder"}[c]
 }
 
 // An Adjustment is one change to any number of batch jobs.

@@ -99,6 +99,7 @@ func (c *Cluster) configure(extra []string) error {
 	return errors.Join(err,
 		os.MkdirAll(filepath.Join(c.dir, "state"), 0o755),
 		os.MkdirAll(filepath.Join(c.dir, "spool"), 0o755),
+		os.Chmod(c.dir, 0o755), // some tests act as another user
 		os.WriteFile(filepath.Join(c.dir, "munge.key"), []byte(rand.Text()+rand.Text()), 0o600),
 		os.WriteFile(c.config(), []byte(config.String()), 0o644))
 }
@@ -175,7 +176,8 @@ func (c *Cluster) Run(program string, args ...string) (string, error) {
 // Stop cancels every job and ends the daemons.
 func (c *Cluster) Stop() {
 	if c.daemons["controller"] != nil {
-		_, _ = c.Run("scancel", "--quiet", fmt.Sprint("--user=", os.Getuid()))
+		_, _ = c.Run("scancel", "--quiet", "--state=PENDING")
+		_, _ = c.Run("scancel", "--quiet", "--state=RUNNING")
 		_ = await(func() bool { left, err := c.Run("squeue", "--noheader"); return left == "" || err != nil })
 	}
 	for name := range c.daemons {

@@ -14,6 +14,8 @@ import (
 // The environment must be free of variables that change the commands' meaning.
 type Cluster struct {
 	Env workflow.Environment
+
+	remote string // another cluster, which the commands reach by its name
 }
 
 // Present reports whether Slurm's commands are installed.
@@ -27,6 +29,13 @@ func (c Cluster) Identity() string {
 
 // run returns a command's standard output.
 func (c Cluster) run(ctx context.Context, name string, args ...string) (string, error) {
-	out, err := command.Run(ctx, workflow.Context{Env: c.Env}, "/", name, args...)
+	out, err := c.call(ctx, name, args...)
 	return out.Stdout, err
+}
+
+func (c Cluster) call(ctx context.Context, name string, args ...string) (command.Output, error) {
+	if c.remote != "" {
+		args = append([]string{"--clusters=" + c.remote}, args...)
+	}
+	return command.Run(ctx, workflow.Context{Env: c.Env}, "/", name, args...)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"sluice/internal/interface/command"
 	"sluice/internal/workflow"
 )
 
@@ -20,7 +21,8 @@ func TestReceipt(t *testing.T) {
 		id             string
 	}{
 		{"17\n", "", workflow.Accepted, "17"},
-		{"17;other\n", "", workflow.Accepted, "17"},
+		{"17;other\n", "", workflow.Accepted, "17other"},
+		{"Submitted batch job 17 on cluster other\n", "", workflow.Accepted, "17other"},
 		{"You have 3 days left\nSubmitted batch job 17\n", "", workflow.Accepted, "17"},
 		{"2026\n17\n", "", workflow.Unknown, ""},
 		{"", "", workflow.Unknown, ""},
@@ -40,7 +42,7 @@ func TestReceipt(t *testing.T) {
 		if c.stderr != "" {
 			err = errors.New(c.stderr)
 		}
-		if got := receipt(c.stdout, err); got.Answer != c.answer || got.BatchID != c.id {
+		if got := receipt(c.stdout, err); got.Answer != c.answer || got.BatchID+got.Cluster != c.id {
 			t.Errorf("%q, %q: got %+v", c.stdout, c.stderr, got)
 		}
 	}
@@ -59,6 +61,7 @@ func TestParseEntries(t *testing.T) {
 		"5|OUT_OF_MEMORY|0:125|None|a.sluice-t":         "5 t out of memory",
 		"5|PREEMPTED|0|None|a.sluice-t":                 "5 t node failure: Slurm says PREEMPTED",
 		"5|COMPLETING|0|None|a.sluice-t":                "5 t Slurm says COMPLETING",
+		"5|STOPPED|0|None|a.sluice-t":                   "5 t started Slurm says STOPPED",
 		"5|NEW_STATE|0|None|a.sluice-t":                 "5 t Slurm says NEW_STATE",
 		"Welcome\n6|RUNNING|0|None|my|odd\njob name\n ": "6 started",
 	} {
@@ -96,5 +99,52 @@ func TestClock(t *testing.T) {
 		if got := clock(d); got != want {
 			t.Errorf("%s: got %s, want %s", d, got, want)
 		}
+	}
+}
+
+func TestWhichWaitsNeedSomebody(t *testing.T) {
+	for want, reasons := range map[[3]bool][]string{ // stuck, held, hopeless
+		{true, true, false}:  {"JobHeldUser", "launch failed requeued held", "job requeued in held state", "user env retrieval failed requeued held"},
+		{true, false, true}:  {"PartitionTimeLimit", "QOSMaxWallDurationPerJobLimit", "AssocMaxCpuPerNode", "QOSMinGRES", "MaxMemPerLimit"},
+		{true, false, false}: {"JobHeldAdmin", "PartitionDown", "PartitionInactive", "InvalidQOS", "AssocGrpBillingMinutes", "ReservationDeleted"},
+		{}: {"None", "Priority", "BeginTime", "QOSMaxNodePerUserLimit", "QOSMaxJobsPerUserLimit", "AssocGrpCPURunMinutesLimit", "Reservation",
+			"ReqNodeNotAvail, UnavailableNodes:n1", "Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority partitions"},
+	} {
+		for _, reason := range reasons {
+			if e := interpret("PENDING", "0", reason); [3]bool{e.Stuck, e.Held, e.Hopeless} != want {
+				t.Errorf("%s: got %+v", reason, e)
+			}
+		}
+	}
+}
+
+func TestIDs(t *testing.T) {
+	jobs := []workflow.Handle{{BatchID: "6"}}
+	for _, e := range []int{0, 1, 2, 5, 7, 8} {
+		jobs = append(jobs, workflow.Handle{BatchID: "7", Array: true, Element: e})
+	}
+	jobs = append(jobs, workflow.Handle{BatchID: "8", Array: true, Element: 9}, workflow.Handle{BatchID: "9"})
+	if got, want := strings.Join(ids(jobs), " "), "6 7_[0-2,5,7-8] 8_[9] 9"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestWhichComplaintsAreFailures(t *testing.T) {
+	const over = "1_0: Job has already finished\n1_1,5-7: No error\n"
+	for stderr, fails := range map[string]bool{
+		over + "Invalid job id specified for job 999\nslurm_suspend error: Invalid job id specified": false,
+		"Notice: maintenance on Monday\n" + over:                                                     false,
+		"scancel: error: Kill job error on job id 9: Invalid job id specified":                       false,
+		over + "Socket timed out on send/recv operation for job 2":                                   true,
+		over + "1_8-9: Invalid partition name specified":                                             true,
+		"the site's wrapper broke":                                                                   true,
+		"":                                                                                           true,
+	} {
+		if err := failed(command.Output{Stderr: stderr, Code: 1}, errors.New("exit status 1")); (err != nil) != fails {
+			t.Errorf("%q: got %v", stderr, err)
+		}
+	}
+	if failed(command.Output{Stderr: over, Code: -1}, errors.New("killed")) == nil {
+		t.Error("a command that was cut short counted as done")
 	}
 }

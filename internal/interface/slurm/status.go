@@ -14,31 +14,54 @@ import (
 	"sluice/internal/workflow"
 )
 
-// List returns all of the user's jobs that the controller remembers, in one call.
-func (c Cluster) List(ctx context.Context, _ []workflow.Handle) ([]workflow.Entry, error) {
-	out, err := c.run(ctx, "squeue", "--noheader", "--all", "--array", "--states=all",
-		fmt.Sprint("--user=", os.Getuid()), "--Format=JobArrayID:0|,State:0|,exit_code:0|,Reason:0|,Name:0")
-	if err != nil {
-		return nil, err
+// List returns all of the user's jobs that the controller remembers, in one call
+// for each cluster that has followed jobs.
+func (c Cluster) List(ctx context.Context, followed []workflow.Handle) ([]workflow.Entry, error) {
+	if len(followed) == 0 {
+		followed = []workflow.Handle{{}}
 	}
-	return parseEntries(out)
+	return c.query(ctx, followed, func(c Cluster, _ []workflow.Handle) (string, error) {
+		return c.squeue(ctx, "all", "JobArrayID:0|,State:0|,exit_code:0|,Reason:0|,Name:0")
+	})
+}
+
+// squeue names no job, since one id that has been purged would make it fail.
+func (c Cluster) squeue(ctx context.Context, states, format string) (string, error) {
+	return c.run(ctx, "squeue", "--noheader", "--all", "--array", "--states="+states, fmt.Sprint("--user=", os.Getuid()), "--Format="+format)
 }
 
 // Account returns what accounting knows of jobs that were submitted after since.
 func (c Cluster) Account(ctx context.Context, jobs []workflow.Handle, since time.Time) ([]workflow.Entry, error) {
 	const clockSkew = time.Hour
-	var ids []string
-	for _, h := range jobs {
-		ids = append(ids, h.BatchID)
-	}
-	slices.Sort(ids)
-	out, err := c.run(ctx, "sacct", "--noheader", "--parsable2", "--allocations",
-		fmt.Sprint("--starttime=now-", int((time.Since(since)+clockSkew).Seconds())),
-		"--jobs="+strings.Join(slices.Compact(ids), ","), "--format=JobID,State,ExitCode,Reason,JobName")
-	if err != nil {
-		return nil, err
-	}
-	return parseEntries(out)
+	return c.query(ctx, jobs, func(c Cluster, jobs []workflow.Handle) (string, error) {
+		var ids []string
+		for _, h := range jobs {
+			ids = append(ids, h.BatchID)
+		}
+		slices.Sort(ids)
+		ids = slices.Compact(ids)
+		return c.run(ctx, "sacct", "--noheader", "--parsable2", "--allocations",
+			fmt.Sprint("--starttime=now-", int((time.Since(since)+clockSkew).Seconds())),
+			"--jobs="+strings.Join(ids[:min(len(ids), jobsPerCall)], ","), // the rest are asked about next time
+			"--format=JobID,State,ExitCode,Reason,JobName")
+	})
+}
+
+// query joins the listings of the clusters that have the jobs.
+func (c Cluster) query(ctx context.Context, jobs []workflow.Handle, ask func(Cluster, []workflow.Handle) (string, error)) (all []workflow.Entry, err error) {
+	err = c.each(ctx, jobs, func(c Cluster, jobs []workflow.Handle) error {
+		out, err := ask(c, jobs)
+		if err != nil {
+			return err
+		}
+		entries, err := parseEntries(out)
+		for _, entry := range entries {
+			entry.Handle.Cluster = c.remote
+			all = append(all, entry)
+		}
+		return err
+	})
+	return all, err
 }
 
 // Free text comes last. Only a job that is not ours can have a bar in its name.
@@ -78,8 +101,6 @@ func elements(list string) []int {
 	return all
 }
 
-var overLimit = regexp.MustCompile(`Max\w*Per(Job|Node)|^QOSMin|^Partition(Time|Node)Limit|^BadConstraints`)
-
 // interpret takes a state that it does not know as alive.
 func interpret(state, exitCode, reason string) workflow.Entry {
 	verdict := func(cause workflow.Cause, detail string) workflow.Entry {
@@ -87,12 +108,13 @@ func interpret(state, exitCode, reason string) workflow.Entry {
 	}
 	switch state {
 	case "PENDING":
-		if reason == "None" || reason == "" {
-			return workflow.Entry{}
-		}
-		return workflow.Entry{Reason: "Slurm says " + strings.ToValidUTF8(reason, "?"), Hopeless: overLimit.MatchString(reason)}
-	case "RUNNING":
+		return queued(reason)
+	case "REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD":
+		return queued(state)
+	case "RUNNING", "SIGNALING", "RESIZING":
 		return workflow.Entry{Started: true}
+	case "STOPPED", "SUSPENDED":
+		return workflow.Entry{Started: true, Reason: "Slurm says " + state}
 	case "COMPLETED":
 		return verdict(workflow.Success, "")
 	case "FAILED":

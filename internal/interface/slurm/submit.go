@@ -115,7 +115,7 @@ func (c Cluster) Submit(ctx context.Context, s *workflow.Submission) workflow.Re
 }
 
 var (
-	idLine = regexp.MustCompile(`(?m)^(?:(\d+)(?:;\S+)?|Submitted batch job (\d+)(?: on cluster \S+)?)[ \t\r]*$`)
+	idLine = regexp.MustCompile(`(?m)^(?:(\d+)(?:;(\S+))?|Submitted batch job (\d+)(?: on cluster (\S+))?)[ \t\r]*$`)
 
 	// The first that matches decides. Anything else may have come after the
 	// controller took the job.
@@ -139,7 +139,7 @@ func receipt(stdout string, err error) workflow.Receipt {
 	ids := idLine.FindAllStringSubmatch(stdout, -1)
 	switch {
 	case err == nil && len(ids) == 1:
-		return workflow.Receipt{Answer: workflow.Accepted, BatchID: ids[0][1] + ids[0][2]}
+		return workflow.Receipt{Answer: workflow.Accepted, BatchID: ids[0][1] + ids[0][3], Cluster: ids[0][2] + ids[0][4]}
 	case err == nil:
 		return workflow.Receipt{Answer: workflow.Unknown, Message: "sbatch did not print one job id"}
 	case errors.Is(err, command.ErrNotRun):
@@ -153,19 +153,4 @@ func receipt(stdout string, err error) workflow.Receipt {
 		}
 	}
 	return r
-}
-
-// Stop cancels jobs. Those that are already over do not make it fail.
-func (c Cluster) Stop(ctx context.Context, jobs []workflow.Handle) error {
-	const idsPerCall = 5000
-	for chunk := range slices.Chunk(jobs, idsPerCall) {
-		args := []string{"--quiet"}
-		for _, h := range chunk {
-			args = append(args, h.String())
-		}
-		if _, err := c.run(ctx, "scancel", args...); err != nil {
-			return err
-		}
-	}
-	return nil
 }
