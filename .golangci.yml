@@ -47,6 +47,8 @@ linters:
             - {pkg: sluice/internal/data, desc: sibling layers do not import one another}
         pure:
           files: ["**/internal/processing/**", "**/internal/workflow/**", "!$test"]
+          list-mode: lax
+          allow: [net/url] # it only parses
           deny:
             - {pkg: os, desc: no I/O here}
             - {pkg: net, desc: no I/O here}

@@ -37,6 +37,7 @@ type Workflow struct {
 	Scopes    []Scope    `cbor:"7,keyasint,omitempty"` // Scopes[0] is the outermost
 	Groups    []Group    `cbor:"8,keyasint,omitempty"` // Groups[NoGroup] is a blank placeholder
 	Joins     []Join     `cbor:"9,keyasint,omitempty"`
+	Hooks     []Hook     `cbor:"10,keyasint,omitempty"`
 }
 
 // A Job is one command to run.

@@ -14,6 +14,7 @@ type Config struct {
 	IdleExit     Duration              `toml:"idle_exit"`
 	AgeingPeriod Duration              `toml:"ageing_period"`
 	Sites        map[string]SiteConfig `toml:"sites"`
+	Hooks        []workflow.Hook       `toml:"hooks"`
 }
 
 // SiteConfig describes one site.

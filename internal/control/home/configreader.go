@@ -21,6 +21,7 @@ type configReader struct {
 	problems workflow.Problems
 	// stateProblems are those that leave state_dir in doubt.
 	stateProblems workflow.Problems
+	mentionsHooks bool
 	file          string
 	places        map[string]workflow.Position // by dotted key
 }
@@ -73,6 +74,8 @@ func (r *configReader) setTable(prefix string, table map[string]any, target any)
 			r.add(r.place(key), fmt.Sprintf("unknown key %s; the keys here are %s", key, keys), false)
 		case field.Kind() == reflect.Map:
 			r.setSites(key, table[name])
+		case field.Type() == reflect.TypeFor[[]workflow.Hook]():
+			r.addHooks(key, table[name])
 		default:
 			if err := setValue(field, table[name]); err != nil {
 				r.refuse(key, err.Error())

@@ -29,6 +29,7 @@ func (r *configReader) readFile() {
 		r.add(workflow.Position{File: r.file}, "cannot read it: "+err.Error(), true)
 		return
 	}
+	r.mentionsHooks = r.mentionsHooks || bytes.Contains(bytes.ToLower(content), []byte("hook"))
 	var table map[string]any
 	if err := toml.Unmarshal(content, &table); err != nil {
 		r.salvage(strings.Split(string(content), "\n"), err)
@@ -38,7 +39,11 @@ func (r *configReader) readFile() {
 	r.setTable("", table, &r.config)
 }
 
-var leadingKey = regexp.MustCompile(`^\s*["']?([\w.-]*)`)
+var (
+	leadingKey = regexp.MustCompile(`^\s*["']?([\w.-]*)`)
+	// Mistakes are logged, and a hook's URL may be a secret.
+	fromURL = regexp.MustCompile(`(?i)(\burl\b|://).*`)
+)
 
 // salvage reports a file that is not TOML, and takes the settings above its first
 // section line by line, since they say where the engine is.
@@ -50,7 +55,7 @@ func (r *configReader) salvage(lines []string, err error) {
 	refuse := func(number int, err error, concernsState bool) {
 		cause := strings.TrimPrefix(err.Error(), "toml: ")
 		if 0 < number && number <= len(lines) {
-			cause = fmt.Sprintf("cannot read `%s`: %s", strings.TrimSpace(lines[number-1]), cause)
+			cause = fmt.Sprintf("cannot read `%s`: %s", fromURL.ReplaceAllString(strings.TrimSpace(lines[number-1]), "$1…"), cause)
 		}
 		r.add(workflow.Position{File: r.file, Line: number},
 			cause+`; write each setting once, like cores = 4 or memory = "16G", under sections like [sites.local]`, concernsState)
@@ -79,16 +84,25 @@ func (r *configReader) salvage(lines []string, err error) {
 func (r *configReader) notePlaces(content []byte) {
 	var parser unstable.Parser
 	var section string
+	repeats := map[string]int{}
 	for parser.Reset(content); parser.NextExpression(); {
 		e, path := parser.Expression(), ""
 		if e.Kind == unstable.KeyValue {
 			path = section
 		}
+		var at workflow.Position
 		for parts := e.Key(); parts.Next(); path += "." {
 			path += string(parts.Node().Data)
+			at = workflow.Position{File: r.file, Line: 1 + bytes.Count(content[:parts.Node().Raw.Offset], []byte("\n"))}
 			if r.places[path].File != r.file {
-				r.places[path] = workflow.Position{File: r.file, Line: 1 + bytes.Count(content[:parts.Node().Raw.Offset], []byte("\n"))}
+				r.places[path] = at
 			}
+		}
+		if e.Kind == unstable.ArrayTable {
+			name := strings.TrimSuffix(path, ".")
+			repeats[name]++
+			key := nth(name, repeats[name])
+			r.places[key], path = at, key+"."
 		}
 		if e.Kind != unstable.KeyValue {
 			section = path
@@ -99,7 +113,7 @@ func (r *configReader) notePlaces(content []byte) {
 // place is where a key is written, or else the nearest table round it.
 func (r *configReader) place(key string) workflow.Position {
 	at, ok := r.places[key]
-	if dot := strings.LastIndex(key, "."); dot >= 0 && at.File != r.file {
+	if dot := strings.LastIndexAny(key, ".["); dot >= 0 && at.File != r.file {
 		return r.place(key[:dot])
 	} else if !ok {
 		at.File = r.file

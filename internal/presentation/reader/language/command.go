@@ -51,14 +51,7 @@ func (c *command) index(x *expander, t *workflow.Template) workflow.CommandIndex
 	if *place != nil {
 		return **place
 	}
-	text := strings.TrimSpace(c.text)
-	switch {
-	case c.verbatim:
-	case !isShell:
-		text = dedent(c.text)
-	case strings.Contains(text, "<<"):
-		text = c.closeHeredocs(x, t.Source.File)
-	}
+	text := c.script(x, isShell, t.Source.File)
 	index, known := x.commands[text]
 	if !known {
 		index = workflow.CommandIndex(len(x.w.Commands))
@@ -67,6 +60,18 @@ func (c *command) index(x *expander, t *workflow.Template) workflow.CommandIndex
 	}
 	*place = &index
 	return index
+}
+
+// script gives the command's text as a shell, or another program, is to get it.
+func (c *command) script(x *expander, isShell bool, file string) string {
+	switch {
+	case c.verbatim:
+	case !isShell:
+		return dedent(c.text)
+	case strings.Contains(c.text, "<<"):
+		return c.closeHeredocs(x, file)
+	}
+	return strings.TrimSpace(c.text)
 }
 
 // closeHeredocs gives the form of a script in which every here-document ends.

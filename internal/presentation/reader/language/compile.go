@@ -15,6 +15,7 @@ type program struct {
 	at                      workflow.Position
 	name, priority, maxJobs *attribute
 	params                  []workflow.Var
+	hooks                   []hook
 	body                    *block
 }
 
@@ -107,6 +108,8 @@ func (c *compiler) fill(b *block, e *xmldoc.Element) {
 			b.env = c.env(child, b.env)
 		case "param":
 			c.param(child)
+		case "hook":
+			c.hook(child)
 		case "include":
 			c.include(child, b)
 		}

@@ -56,6 +56,9 @@ func expand(r *reading, p *program) *expander {
 	}
 	x.w.Name = strings.ToValidUTF8(x.w.Name, "_")
 
+	for _, h := range p.hooks {
+		h.expand(x)
+	}
 	x.w.Templates = make([]workflow.Template, 0, len(p.body.items))
 	x.reserve(p.at, p.body.leastJobs(x))
 	for i, it := range p.body.items {

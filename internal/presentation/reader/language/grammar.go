@@ -28,8 +28,9 @@ var (
 
 // grammar is the whole language. A test holds schemas/workflow.xsd to it.
 var grammar = map[string]form{
-	"workflow": {optional: []string{"name", "priority", "max-jobs"}, children: append([]string{"param"}, blockContent...)},
+	"workflow": {optional: []string{"name", "priority", "max-jobs"}, children: append([]string{"param", "hook"}, blockContent...)},
 	"param":    {required: []string{"name"}, optional: []string{"value"}},
+	"hook":     {required: []string{"on"}, optional: []string{"url", "timeout"}, children: []string{"command"}},
 	"include":  {required: []string{"file"}},
 	"defaults": {optional: settingNames, children: []string{"env", "module", "slurm"}},
 	"group":    {required: []string{"name"}, optional: []string{"max-jobs", "after"}, children: blockContent},

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -136,7 +137,7 @@ func parseBool(text string) (bool, error) {
 }
 
 // evaluate parses an attribute's value. It gives zero if a is nil or has a problem.
-func evaluate[T int | int32 | bool](r *reading, a *attribute, parse func(string) (T, error)) (value T) {
+func evaluate[T int | int32 | bool | time.Duration](r *reading, a *attribute, parse func(string) (T, error)) (value T) {
 	if text, ok := r.text(a); ok {
 		var err error
 		value, err = parse(text)
