@@ -68,7 +68,7 @@ func replay(f folder, path string, scale float64) (time.Duration, error) {
 func listSchedule(w *workflow.Workflow, cores int) (now float64) {
 	seconds := func(j workflow.JobIndex) float64 { return w.Predicted(j).Seconds() }
 	g := graph.New(w)
-	ranks, waitsFor := g.Ranks(seconds), g.ParentCounts()
+	ranks, waitsFor := g.Ranks(func(workflow.JobIndex) int32 { return 0 }, seconds), g.ParentCounts()
 	var ready, running []workflow.JobIndex
 	for j := range workflow.JobIndex(len(w.Jobs)) {
 		if waitsFor[j] == 0 {

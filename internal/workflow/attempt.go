@@ -29,14 +29,14 @@ func (k AttemptKey) Compare(o AttemptKey) int {
 
 // An Attempt is one try of a job.
 type Attempt struct {
-	Memory    Size          `cbor:"1,keyasint,omitempty"` // as asked, which a retry may raise
-	Walltime  time.Duration `cbor:"2,keyasint,omitempty"`
-	Handle    *Handle       `cbor:"3,keyasint,omitempty"` // nil under a worker
-	Host      string        `cbor:"4,keyasint,omitempty"`
-	QueuedAt  Instant       `cbor:"5,keyasint,omitempty"`
-	StartedAt Instant       `cbor:"6,keyasint,omitempty"`
-	EndedAt   Instant       `cbor:"7,keyasint,omitempty"`
-	Outcome   Outcome       `cbor:"8,keyasint,omitzero"`
+	Resources Resources `cbor:"1,keyasint,omitzero"` // as asked, which a retry may raise
+	Queue     string    `cbor:"2,keyasint,omitempty"`
+	Handle    *Handle   `cbor:"3,keyasint,omitempty"` // nil under a worker
+	Host      string    `cbor:"4,keyasint,omitempty"`
+	QueuedAt  Instant   `cbor:"5,keyasint,omitempty"`
+	StartedAt Instant   `cbor:"6,keyasint,omitempty"`
+	EndedAt   Instant   `cbor:"7,keyasint,omitempty"`
+	Outcome   Outcome   `cbor:"8,keyasint,omitzero"`
 	// Provisional marks an outcome that the batch system may yet correct.
 	Provisional bool `cbor:"9,keyasint,omitempty"`
 	// KilledWith is the exit code of a command that was killed from outside. The

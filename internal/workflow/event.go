@@ -29,6 +29,9 @@ func (k EventKind) String() string {
 		"failure", "stall", "recovery", "completion", "hook_failure"}[k]
 }
 
+// Announced reports whether hooks are told of such events.
+func (k EventKind) Announced() bool { return k == Failure || k == Stall || k == Completion }
+
 // An Event is one line of a run's history.
 type Event struct {
 	Number   uint64    `cbor:"1,keyasint,omitempty"` // over all runs; given when it is saved

@@ -30,17 +30,30 @@ const (
 	RunSucceeded
 	RunFailed
 	RunCancelled
+	// These two are how a running run may be shown. They are never stored.
+	RunPaused
+	RunStalled
 )
 
 func (s RunState) String() string {
-	return [...]string{"running", "succeeded", "failed", "cancelled"}[s]
+	return [...]string{"running", "succeeded", "failed", "cancelled", "paused", "stalled"}[s]
+}
+
+// Ended reports whether the run is over, unless it is rerun.
+func (s RunState) Ended() bool { return s == RunSucceeded || s == RunFailed || s == RunCancelled }
+
+// A Source is where a run's workflow was last read from.
+type Source struct {
+	File   string            `cbor:"1,keyasint,omitempty"`
+	Params map[string]string `cbor:"2,keyasint,omitempty"`
+	ReadAt Instant           `cbor:"3,keyasint,omitempty"`
 }
 
 // A Run is the summary of one submission of a workflow.
 type Run struct {
 	ID          RunID    `cbor:"1,keyasint,omitempty"`
 	Name        string   `cbor:"2,keyasint,omitempty"`
-	File        string   `cbor:"3,keyasint,omitempty"`
+	Source      Source   `cbor:"3,keyasint,omitzero"`
 	Dir         string   `cbor:"4,keyasint,omitempty"`
 	Site        string   `cbor:"5,keyasint,omitempty"`
 	Priority    int32    `cbor:"6,keyasint,omitempty"`
@@ -61,9 +74,20 @@ type Run struct {
 	Idle float64 `cbor:"17,keyasint,omitempty"`
 	// Pilots marks a run of Sluice's own, whose jobs are pilots. Users do not see it.
 	Pilots bool `cbor:"18,keyasint,omitempty"`
+
+	Revision  int32     `cbor:"19,keyasint,omitempty"` // of its spec
+	Overrides Overrides `cbor:"20,keyasint,omitzero"`
+	MaxJobs   int       `cbor:"21,keyasint,omitempty"` // like Priority, with the overrides
+	Paused    bool      `cbor:"22,keyasint,omitempty"` // as a whole
+	// What has ever been asked of its jobs, and so may have to be undone on its site.
+	Restrained Restraint `cbor:"23,keyasint,omitempty"`
+	Reranked   bool      `cbor:"24,keyasint,omitempty"`
+	// Stall, if set, is why it cannot go on.
+	Stall   string `cbor:"25,keyasint,omitempty"`
+	Failing bool   `cbor:"26,keyasint,omitempty"` // its history has the Failure
 }
 
-// A Spec is the part of a run that is fixed at submission.
+// A Spec is the part of a run that only a revision replaces.
 type Spec struct {
 	Workflow *Workflow `cbor:"1,keyasint,omitempty"`
 	Site     Site      `cbor:"2,keyasint,omitempty"`
@@ -90,10 +114,12 @@ const (
 	Failed
 	Cancelled
 	Skipped
+	// Paused is how a live job may be shown. It is never stored.
+	Paused
 )
 
 func (s JobState) String() string {
-	return [...]string{"waiting", "ready", "queued", "running", "succeeded", "failed", "cancelled", "skipped"}[s]
+	return [...]string{"waiting", "ready", "queued", "running", "succeeded", "failed", "cancelled", "skipped", "paused"}[s]
 }
 
 // Pending reports whether the job has yet to go to a site, or to go again.
@@ -108,10 +134,10 @@ func (s JobState) Ended() bool {
 }
 
 // Counts holds the number of jobs in each JobState.
-type Counts [Skipped + 1]int32
+type Counts [Paused + 1]int32
 
 // Total counts all jobs.
-func (c Counts) Total() int32 { return c[Waiting] + c[Ready] + c.Active() + c.Ended() }
+func (c Counts) Total() int32 { return c[Waiting] + c[Ready] + c[Paused] + c.Active() + c.Ended() }
 
 // Active counts the jobs that a site has.
 func (c Counts) Active() int32 { return c[Queued] + c[Running] }
@@ -130,6 +156,12 @@ type JobStatus struct {
 	// MayBeQueued marks a job of which a batch system may have a copy that was never
 	// found. It stays direct, since only another wrapper would see that copy's claim.
 	MayBeQueued bool `cbor:"5,keyasint,omitempty"`
+	// Waived marks a job that is skipped on request, and counts as done.
+	Waived bool `cbor:"6,keyasint,omitempty"`
+	// Again makes a job wait once more, in place of StopAs.
+	Again bool `cbor:"7,keyasint,omitempty"`
+	// Before counts the attempts from before its last rerun, which use up no retries.
+	Before int32 `cbor:"8,keyasint,omitempty"`
 }
 
 // Last returns the latest attempt, or nil.
@@ -142,8 +174,10 @@ func (s *JobStatus) Last() *Attempt {
 
 // Changes is what must be saved, together, about one run.
 type Changes struct {
-	Run  Run
-	Jobs []JobChange // by ascending index
+	Run    Run
+	Jobs   []JobChange // by ascending index
+	Marks  []Mark      // all of them; nil if none has changed
+	Events []Event
 }
 
 // A JobChange is a job's new status.

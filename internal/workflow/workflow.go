@@ -31,7 +31,7 @@ type Workflow struct {
 	Name      string     `cbor:"1,keyasint,omitempty"`
 	Priority  int32      `cbor:"2,keyasint,omitempty"`
 	MaxJobs   int        `cbor:"3,keyasint,omitempty"` // 0: no limit
-	Jobs      []Job      `cbor:"4,keyasint,omitempty"` // in document order
+	Jobs      []Job      `cbor:"4,keyasint,omitempty"` // in document order, then those that revisions added
 	Commands  []string   `cbor:"5,keyasint,omitempty"`
 	Templates []Template `cbor:"6,keyasint,omitempty"`
 	Scopes    []Scope    `cbor:"7,keyasint,omitempty"` // Scopes[0] is the outermost
@@ -50,6 +50,7 @@ type Job struct {
 	Scope     ScopeIndex    `cbor:"6,keyasint,omitempty"`
 	Group     GroupIndex    `cbor:"7,keyasint,omitempty"` // the innermost
 	Estimated bool          `cbor:"8,keyasint,omitempty"` // Estimate was given, even as zero
+	Dropped   bool          `cbor:"9,keyasint,omitempty"` // by a revision, which must keep its index
 }
 
 // A Template says how a job runs.

@@ -307,7 +307,10 @@ type Orders struct {
 	// Runs whose context is no longer needed.
 	FinishedRuns []string `protobuf:"bytes,5,rep,name=finished_runs,json=finishedRuns,proto3" json:"finished_runs,omitempty"`
 	// There is no more work for this worker.
-	Leave         bool `protobuf:"varint,6,opt,name=leave,proto3" json:"leave,omitempty"`
+	Leave bool `protobuf:"varint,6,opt,name=leave,proto3" json:"leave,omitempty"`
+	// Return the tasks that have not started.
+	Recall        bool      `protobuf:"varint,7,opt,name=recall,proto3" json:"recall,omitempty"`
+	Freeze        []*Freeze `protobuf:"bytes,8,rep,name=freeze,proto3" json:"freeze,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -384,6 +387,73 @@ func (x *Orders) GetLeave() bool {
 	return false
 }
 
+func (x *Orders) GetRecall() bool {
+	if x != nil {
+		return x.Recall
+	}
+	return false
+}
+
+func (x *Orders) GetFreeze() []*Freeze {
+	if x != nil {
+		return x.Freeze
+	}
+	return nil
+}
+
+// A Freeze stops or continues a running attempt's processes.
+type Freeze struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           *AttemptKey            `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Frozen        bool                   `protobuf:"varint,2,opt,name=frozen,proto3" json:"frozen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Freeze) Reset() {
+	*x = Freeze{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Freeze) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Freeze) ProtoMessage() {}
+
+func (x *Freeze) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
+func (*Freeze) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Freeze) GetKey() *AttemptKey {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Freeze) GetFrozen() bool {
+	if x != nil {
+		return x.Frozen
+	}
+	return false
+}
+
 type RunContext struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Run           string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -396,7 +466,7 @@ type RunContext struct {
 
 func (x *RunContext) Reset() {
 	*x = RunContext{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[4]
+	mi := &file_sluice_v1_worker_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -408,7 +478,7 @@ func (x *RunContext) String() string {
 func (*RunContext) ProtoMessage() {}
 
 func (x *RunContext) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[4]
+	mi := &file_sluice_v1_worker_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -421,7 +491,7 @@ func (x *RunContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunContext.ProtoReflect.Descriptor instead.
 func (*RunContext) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RunContext) GetRun() string {
@@ -470,7 +540,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[5]
+	mi := &file_sluice_v1_worker_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +552,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[5]
+	mi := &file_sluice_v1_worker_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +565,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Task) GetKey() *AttemptKey {
@@ -565,7 +635,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	mi := &file_sluice_v1_worker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -577,7 +647,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	mi := &file_sluice_v1_worker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -590,7 +660,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Share) GetCores() int32 {
@@ -631,7 +701,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[7]
+	mi := &file_sluice_v1_worker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +713,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[7]
+	mi := &file_sluice_v1_worker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +726,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *JournalEntry) GetReport() *Report {
@@ -722,14 +792,19 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x04code\x18\x06 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06detail\x18\a \x01(\tR\x06detail\x12*\n" +
 	"\x11peak_memory_bytes\x18\b \x01(\x03R\x0fpeakMemoryBytes\x12\x1b\n" +
-	"\tcpu_nanos\x18\t \x01(\x03R\bcpuNanos\"\xfd\x01\n" +
+	"\tcpu_nanos\x18\t \x01(\x03R\bcpuNanos\"\xc0\x02\n" +
 	"\x06Orders\x121\n" +
 	"\bcontexts\x18\x01 \x03(\v2\x15.sluice.v1.RunContextR\bcontexts\x12%\n" +
 	"\x05start\x18\x02 \x03(\v2\x0f.sluice.v1.TaskR\x05start\x12)\n" +
 	"\x04kill\x18\x03 \x03(\v2\x15.sluice.v1.AttemptKeyR\x04kill\x123\n" +
 	"\tconfirmed\x18\x04 \x03(\v2\x15.sluice.v1.AttemptKeyR\tconfirmed\x12#\n" +
 	"\rfinished_runs\x18\x05 \x03(\tR\ffinishedRuns\x12\x14\n" +
-	"\x05leave\x18\x06 \x01(\bR\x05leave\"w\n" +
+	"\x05leave\x18\x06 \x01(\bR\x05leave\x12\x16\n" +
+	"\x06recall\x18\a \x01(\bR\x06recall\x12)\n" +
+	"\x06freeze\x18\b \x03(\v2\x11.sluice.v1.FreezeR\x06freeze\"I\n" +
+	"\x06Freeze\x12'\n" +
+	"\x03key\x18\x01 \x01(\v2\x15.sluice.v1.AttemptKeyR\x03key\x12\x16\n" +
+	"\x06frozen\x18\x02 \x01(\bR\x06frozen\"w\n" +
 	"\n" +
 	"RunContext\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12 \n" +
@@ -771,36 +846,39 @@ func file_sluice_v1_worker_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_worker_proto_rawDescData
 }
 
-var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_sluice_v1_worker_proto_goTypes = []any{
 	(*AttemptKey)(nil),   // 0: sluice.v1.AttemptKey
 	(*Reports)(nil),      // 1: sluice.v1.Reports
 	(*Report)(nil),       // 2: sluice.v1.Report
 	(*Orders)(nil),       // 3: sluice.v1.Orders
-	(*RunContext)(nil),   // 4: sluice.v1.RunContext
-	(*Task)(nil),         // 5: sluice.v1.Task
-	(*Share)(nil),        // 6: sluice.v1.Share
-	(*JournalEntry)(nil), // 7: sluice.v1.JournalEntry
+	(*Freeze)(nil),       // 4: sluice.v1.Freeze
+	(*RunContext)(nil),   // 5: sluice.v1.RunContext
+	(*Task)(nil),         // 6: sluice.v1.Task
+	(*Share)(nil),        // 7: sluice.v1.Share
+	(*JournalEntry)(nil), // 8: sluice.v1.JournalEntry
 }
 var file_sluice_v1_worker_proto_depIdxs = []int32{
 	2,  // 0: sluice.v1.Reports.reports:type_name -> sluice.v1.Report
 	0,  // 1: sluice.v1.Reports.returned:type_name -> sluice.v1.AttemptKey
 	0,  // 2: sluice.v1.Report.key:type_name -> sluice.v1.AttemptKey
-	4,  // 3: sluice.v1.Orders.contexts:type_name -> sluice.v1.RunContext
-	5,  // 4: sluice.v1.Orders.start:type_name -> sluice.v1.Task
+	5,  // 3: sluice.v1.Orders.contexts:type_name -> sluice.v1.RunContext
+	6,  // 4: sluice.v1.Orders.start:type_name -> sluice.v1.Task
 	0,  // 5: sluice.v1.Orders.kill:type_name -> sluice.v1.AttemptKey
 	0,  // 6: sluice.v1.Orders.confirmed:type_name -> sluice.v1.AttemptKey
-	0,  // 7: sluice.v1.Task.key:type_name -> sluice.v1.AttemptKey
-	6,  // 8: sluice.v1.Task.needs:type_name -> sluice.v1.Share
-	6,  // 9: sluice.v1.Task.capacity:type_name -> sluice.v1.Share
-	2,  // 10: sluice.v1.JournalEntry.report:type_name -> sluice.v1.Report
-	1,  // 11: sluice.v1.Dispatch.Attach:input_type -> sluice.v1.Reports
-	3,  // 12: sluice.v1.Dispatch.Attach:output_type -> sluice.v1.Orders
-	12, // [12:13] is the sub-list for method output_type
-	11, // [11:12] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	4,  // 7: sluice.v1.Orders.freeze:type_name -> sluice.v1.Freeze
+	0,  // 8: sluice.v1.Freeze.key:type_name -> sluice.v1.AttemptKey
+	0,  // 9: sluice.v1.Task.key:type_name -> sluice.v1.AttemptKey
+	7,  // 10: sluice.v1.Task.needs:type_name -> sluice.v1.Share
+	7,  // 11: sluice.v1.Task.capacity:type_name -> sluice.v1.Share
+	2,  // 12: sluice.v1.JournalEntry.report:type_name -> sluice.v1.Report
+	1,  // 13: sluice.v1.Dispatch.Attach:input_type -> sluice.v1.Reports
+	3,  // 14: sluice.v1.Dispatch.Attach:output_type -> sluice.v1.Orders
+	14, // [14:15] is the sub-list for method output_type
+	13, // [13:14] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_worker_proto_init() }
@@ -814,7 +892,7 @@ func file_sluice_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_worker_proto_rawDesc), len(file_sluice_v1_worker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

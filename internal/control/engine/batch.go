@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sluice/internal/interface/slurm"
+	"sluice/internal/interface/wrapper"
 	"sluice/internal/processing/core"
 	"sluice/internal/workflow"
 )
@@ -32,6 +33,10 @@ type batchSystem interface {
 	List(ctx context.Context, followed []workflow.Handle) ([]workflow.Entry, error)
 	Account(ctx context.Context, jobs []workflow.Handle, since time.Time) ([]workflow.Entry, error)
 	Stop(context.Context, []workflow.Handle) error
+	// Adjust makes one change, other than Recall, to many jobs. Those that have started,
+	// ended or vanished do not make it fail. If it cannot hold or move single elements
+	// of an array, it deletes those that it is sure have not started, and returns them.
+	Adjust(context.Context, workflow.Adjustment) (recalled []workflow.Handle, err error)
 }
 
 var batchSystems = map[workflow.SiteKind]func(workflow.Environment) batchSystem{
@@ -47,6 +52,7 @@ func (e *Engine) batchSystem(site workflow.SiteKey) batchSystem {
 func (e *Engine) submit(submission workflow.Submission) {
 	system := e.batchSystem(submission.Site)
 	e.submitCalls.Go(func() {
+		e.spools.AwaitClean(submission.Folder)
 		receipt := system.Submit(e.ctx, &submission)
 		if receipt.Answer != workflow.Accepted {
 			slog.Warn("submitting failed", "site", submission.Site.Name, "token", submission.Token, "error", receipt.Message)
@@ -81,6 +87,31 @@ func (e *Engine) stopBatchJobs(stop core.Stop) {
 		}
 		e.post(func() { e.core.Stopped(stop) })
 	}()
+}
+
+func (e *Engine) adjust(order core.Adjust) {
+	system := e.batchSystem(order.Site)
+	go func() {
+		var recalled []workflow.Handle
+		var err error
+		if order.Change != workflow.Recall {
+			recalled, err = system.Adjust(e.ctx, order.Adjustment)
+		} else if err = system.Stop(e.ctx, order.Jobs); err == nil {
+			recalled = order.Jobs
+		}
+		if err != nil {
+			slog.Warn("a change to batch jobs failed, and will be tried again", "site", order.Site.Name, "change", order.Change, "error", err)
+		}
+		e.post(func() { e.core.Adjusted(order.Site, recalled, err) })
+	}()
+}
+
+func (e *Engine) probe(probes []core.Probe) {
+	for _, probe := range probes {
+		if wrapper.Unclaimed(probe.Folder, probe.Key) {
+			e.post(func() { e.core.Unclaimed(probe.Key) })
+		}
+	}
 }
 
 // deliverRecords returns true once wrappers' reports are saved.

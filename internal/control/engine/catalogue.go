@@ -55,9 +55,14 @@ func (e *Engine) retire(run *core.Run) {
 
 func (e *Engine) cache(run *core.Run) {
 	id := run.Record().ID
-	e.runs.settled[id] = &cached{run, time.AfterFunc(keepSettled, func() {
-		e.post(func() { delete(e.runs.settled, id) })
-	})}
+	e.runs.settled[id] = &cached{run, time.AfterFunc(keepSettled, func() { e.post(func() { e.uncache(id) }) })}
+}
+
+func (e *Engine) uncache(id workflow.RunID) {
+	if c := e.runs.settled[id]; c != nil {
+		c.expiry.Stop()
+		delete(e.runs.settled, id)
+	}
 }
 
 // inMemory returns a run unless it has to be loaded.
@@ -102,32 +107,48 @@ func (e *Engine) resolve(ref string) (workflow.RunID, error) {
 	return newest, nil
 }
 
-type found struct {
-	record workflow.Run
-	run    *core.Run // nil unless in memory
+// An opened is a run with what may be read of it outside the loop.
+type opened struct {
+	*core.Run // nil unless in memory
+	record    workflow.Run
+	spec      *workflow.Spec
 }
 
-func (e *Engine) find(ctx context.Context, ref string) (found, error) {
-	return ask(ctx, e, func() (found, error) {
+func (e *Engine) look(id workflow.RunID) opened {
+	if run := e.inMemory(id); run != nil {
+		return opened{run, run.Record(), run.Spec()}
+	}
+	return opened{record: e.runs.records[e.runs.byID[id]]}
+}
+
+func (e *Engine) find(ctx context.Context, ref string) (opened, error) {
+	return ask(ctx, e, func() (opened, error) {
 		id, err := e.resolve(ref)
 		if err != nil {
-			return found{}, err
+			return opened{}, err
 		}
-		return found{e.runs.records[e.runs.byID[id]], e.inMemory(id)}, nil
+		return e.look(id), nil
 	})
 }
 
-// open returns a run, loading it if need be. Only its Spec may be used outside the loop.
-func (e *Engine) open(ctx context.Context, ref string) (*core.Run, error) {
-	f, err := e.find(ctx, ref)
-	if err != nil || f.run != nil {
-		return f.run, err
+// open returns a run, loading it if need be.
+func (e *Engine) open(ctx context.Context, ref string) (opened, error) {
+	found, err := e.find(ctx, ref)
+	if err != nil || found.Run != nil {
+		return found, err
 	}
-	run, err := e.load(f.record)
-	if err == nil {
-		e.post(func() { e.cache(run) })
+	id := found.record.ID
+	run, err := e.load(id)
+	if err != nil {
+		return opened{}, err
 	}
-	return run, err
+	// If it was steered meanwhile, it is in memory, and newer there.
+	return ask(ctx, e, func() (opened, error) {
+		if e.inMemory(id) == nil {
+			e.cache(run)
+		}
+		return e.look(id), nil
+	})
 }
 
 // openJob returns a run and one of its jobs.
@@ -136,12 +157,12 @@ func (e *Engine) openJob(ctx context.Context, ref, id string) (*core.Run, workfl
 	if err != nil {
 		return nil, 0, err
 	}
-	jobs := run.Spec().Workflow.Jobs
+	jobs := run.spec.Workflow.Jobs
 	j := slices.IndexFunc(jobs, func(job workflow.Job) bool { return job.ID == id })
 	if j < 0 {
-		return nil, 0, notFound("run %s has no job %q%s", ref, id, suggestion(id, jobs, func(job *workflow.Job) string { return job.ID }))
+		return nil, 0, notFound("run %s has no job %q%s", ref, id, suggestion(id, jobs, jobID))
 	}
-	return run, workflow.JobIndex(j), nil
+	return run.Run, workflow.JobIndex(j), nil
 }
 
 // suggestion offers the nearest of the last few thousand names, if one is near.

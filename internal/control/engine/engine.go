@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"sync"
 	"time"
@@ -30,6 +31,8 @@ var (
 	ErrClosed     = errors.New("the engine has stopped")
 )
 
+const mostJitter = 0.05
+
 // An Engine runs one user's workflows. Its methods are safe for concurrent use.
 type Engine struct {
 	home   home.Home
@@ -40,6 +43,7 @@ type Engine struct {
 	gate        gate
 	offers      offerCache
 	submissions singleflight.Group
+	steering    runLocks
 
 	events       chan func()
 	ctx          context.Context // ends when the loop has
@@ -66,7 +70,7 @@ func Open(h home.Home, lease *home.Lease, config home.Config) (*Engine, error) {
 	e := &Engine{
 		home: h, store: db, life: life,
 		events: make(chan func(), 1024),
-		core:   core.New(core.Options{AgeingPeriod: config.AgeingPeriod.Value, Life: life}),
+		core:   core.New(core.Options{AgeingPeriod: config.AgeingPeriod.Value, Life: life, Jitter: mostJitter * rand.Float64()}),
 		runs:   newCatalogue(),
 		links:  map[workflow.WorkerID]*link{},
 	}
@@ -111,7 +115,7 @@ func (e *Engine) recover() error {
 			e.runs.add(record)
 			continue
 		}
-		run, err := e.load(record)
+		run, err := e.load(record.ID)
 		if err != nil {
 			return err
 		}
@@ -119,21 +123,27 @@ func (e *Engine) recover() error {
 			go e.rejoinPilots(record)
 		}
 	}
-	return nil
+	undelivered, err := e.store.Undelivered()
+	e.publish(undelivered)
+	return err
 }
 
-func (e *Engine) load(record workflow.Run) (*core.Run, error) {
-	spec, jobs, err := e.store.Load(record.ID)
+func (e *Engine) load(id workflow.RunID) (*core.Run, error) {
+	saved, err := e.store.Load(id)
 	if err != nil {
 		return nil, err
 	}
-	return core.NewRun(record, spec, jobs), nil
+	return core.NewRun(saved.Run, saved.Spec, saved.Progress), nil
 }
 
 func (e *Engine) add(run *core.Run) {
 	if !run.Record().Pilots {
 		e.runs.add(run.Record())
 	}
+	e.follow(run)
+}
+
+func (e *Engine) follow(run *core.Run) {
 	e.core.Add(run)
 	if run.Spec().Site.Kind != workflow.Local {
 		e.spools.Watch(e.ctx, run.Record())

@@ -100,6 +100,12 @@ func (e *Engine) act() {
 	for _, stop := range actions.Stop {
 		e.stopBatchJobs(stop)
 	}
+	for _, adjust := range actions.Adjust {
+		e.adjust(adjust)
+	}
+	if len(actions.Probe) > 0 {
+		go e.probe(actions.Probe)
+	}
 	for _, submission := range actions.Submit {
 		e.afterSave(func() { e.submit(submission) })
 		e.saveSoon()
@@ -133,6 +139,7 @@ func (e *Engine) save() {
 	}
 	for i := range changes {
 		e.spools.Update(&changes[i].Run)
+		e.publish(changes[i].Events)
 	}
 	for _, run := range e.core.Saved() {
 		e.retire(run)

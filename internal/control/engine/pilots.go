@@ -70,7 +70,7 @@ func (g *gate) close() {
 func (e *Engine) recruit(order core.Recruit) {
 	err := e.stage(order)
 	passing := err == nil || errors.Is(err, ErrClosed) || diskFull(err)
-	run := core.NewRun(order.Run, order.Spec, nil)
+	run := core.NewRun(order.Run, order.Spec, workflow.Progress{})
 	if err == nil {
 		err = e.store.Create(run.Record(), order.Spec)
 	}

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"sluice/internal/processing/core"
@@ -63,7 +62,7 @@ type JobFilter struct {
 func (e *Engine) Jobs(ctx context.Context, ref string, filter JobFilter, start, size int) (Page[core.JobView], error) {
 	run, err := e.open(ctx, ref)
 	if err == nil && start == 0 {
-		err = checkPatterns(run.Spec().Workflow, filter.Patterns)
+		err = checkPatterns(run.spec.Workflow, filter.Patterns)
 	}
 	if err != nil {
 		return Page[core.JobView]{}, err
@@ -72,7 +71,7 @@ func (e *Engine) Jobs(ctx context.Context, ref string, filter JobFilter, start, 
 	if len(filter.States) == 0 {
 		most = size
 	}
-	candidates := matching(run.Spec().Workflow, filter.Patterns, start, most+1)
+	candidates := matching(run.spec.Workflow, filter.Patterns, start, most+1)
 	return ask(ctx, e, func() (page Page[core.JobView], _ error) {
 		for i, j := range candidates {
 			if len(page.Items) == size || i == most {
@@ -85,24 +84,6 @@ func (e *Engine) Jobs(ctx context.Context, ref string, filter JobFilter, start, 
 		}
 		return page, nil
 	})
-}
-
-func checkPatterns(w *workflow.Workflow, patterns []string) error {
-	for _, pattern := range patterns {
-		if len(matching(w, []string{pattern}, 0, 1)) == 0 {
-			return notFound("no job matches %q", pattern)
-		}
-	}
-	return nil
-}
-
-func matching(w *workflow.Workflow, patterns []string, start, limit int) (jobs []workflow.JobIndex) {
-	for j := start; j < len(w.Jobs) && len(jobs) < limit; j++ {
-		if len(patterns) == 0 || slices.ContainsFunc(patterns, func(p string) bool { return workflow.Match(p, w.Jobs[j].ID) }) {
-			jobs = append(jobs, workflow.JobIndex(j))
-		}
-	}
-	return jobs
 }
 
 // A JobDetail is a job with what its workflow says of it.
@@ -118,9 +99,8 @@ func (e *Engine) Job(ctx context.Context, ref, id string) (JobDetail, error) {
 	if err != nil {
 		return JobDetail{}, err
 	}
-	w := run.Spec().Workflow
 	return ask(ctx, e, func() (JobDetail, error) {
-		return JobDetail{run.Job(j), w.CommandOf(j), w.Priority + w.TemplateOf(j).Priority}, nil
+		return JobDetail{run.Job(j), run.Spec().Workflow.CommandOf(j), run.DirectPriority(j)}, nil
 	})
 }
 
@@ -144,33 +124,4 @@ func (e *Engine) Why(ctx context.Context, ref, job string) (Explanation, error) 
 		return Explanation{}, err
 	}
 	return ask(ctx, e, func() (Explanation, error) { return Explanation{run.Summary(), run.Reasons()}, nil })
-}
-
-// A Cancellation is what Cancel did.
-type Cancellation struct {
-	Run  core.Summary
-	Jobs int
-}
-
-// Cancel stops the jobs that match, or the whole run if there are no patterns.
-// On a full disk it still stops them, since they may be what is filling it.
-func (e *Engine) Cancel(ctx context.Context, ref string, patterns []string) (Cancellation, error) {
-	run, err := e.open(ctx, ref)
-	if err != nil {
-		return Cancellation{}, err
-	}
-	var jobs []workflow.JobIndex
-	if w := run.Spec().Workflow; len(patterns) > 0 {
-		if err := checkPatterns(w, patterns); err != nil {
-			return Cancellation{}, err
-		}
-		jobs = matching(w, patterns, 0, len(w.Jobs))
-	}
-	return ask(ctx, e, func() (Cancellation, error) {
-		n := e.core.Cancel(run.Record().ID, jobs)
-		if e.flush(); e.saving.err != nil {
-			return Cancellation{}, fmt.Errorf("%w (%w): the jobs are being stopped, but cancel again if the engine restarts before it can", ErrCannotSave, e.saving.err)
-		}
-		return Cancellation{run.Summary(), n}, nil
-	})
 }

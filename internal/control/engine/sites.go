@@ -80,8 +80,12 @@ func placeLocally(spec *workflow.Spec, settings home.SiteConfig, cores int) work
 	machine.Cores = cmp.Or(cores, int(settings.Cores), machine.Cores)
 	machine.Memory = cmp.Or(settings.Memory.Value, machine.Memory)
 	machine.GPUs = cmp.Or(int(settings.GPUs), machine.GPUs)
-	spec.Site.Offer.Queues = []workflow.Queue{{Name: "local", Default: true, Nodes: []workflow.NodeKind{machine}}}
+	spec.Site.Offer = localOffer(machine)
 	return admit.Check(spec.Workflow, &spec.Site)
+}
+
+func localOffer(machine workflow.NodeKind) workflow.Offer {
+	return workflow.Offer{Queues: []workflow.Queue{{Name: "local", Default: true, Nodes: []workflow.NodeKind{machine}}}}
 }
 
 func (e *Engine) placeInBatch(ctx context.Context, spec *workflow.Spec, settings home.SiteConfig) workflow.Problems {
@@ -104,6 +108,12 @@ func (e *Engine) placeInBatch(ctx context.Context, spec *workflow.Spec, settings
 		name, value, _ := strings.Cut(strings.TrimLeft(option, "-"), "=")
 		site.Options = append(site.Options, workflow.Option{System: site.Kind, Name: name, Value: value})
 	}
+	return e.checkInBatch(ctx, spec)
+}
+
+// checkInBatch brings a spec's offer up to date, and compares its workflow with that.
+func (e *Engine) checkInBatch(ctx context.Context, spec *workflow.Spec) workflow.Problems {
+	site, system := &spec.Site, batchSystems[spec.Site.Kind](spec.Context.Env)
 	problems := e.reservedOptions(spec, system)
 
 	const trusted = 10 * time.Minute

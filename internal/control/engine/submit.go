@@ -21,15 +21,18 @@ import (
 
 // A Request asks for a workflow to be run.
 type Request struct {
-	ID       string // makes repeating it safe; may be empty
-	Workflow *workflow.Workflow
-	File     string
-	Dir      string
-	Context  workflow.Context // as the submitter has it
-	Site     string
-	Cores    int
-	Replay   *float64
-	Pack     workflow.Packing
+	ID        string // makes repeating it safe; may be empty
+	Workflow  *workflow.Workflow
+	File      string
+	Params    map[string]string
+	Who       string
+	Overrides workflow.Overrides
+	Dir       string
+	Context   workflow.Context // as the submitter has it
+	Site      string
+	Cores     int
+	Replay    *float64
+	Pack      workflow.Packing
 }
 
 // Submit checks a run, saves it and starts it.
@@ -60,8 +63,9 @@ func (e *Engine) create(ctx context.Context, request Request) (workflow.RunID, e
 	if record.Folder, err = makeFolder(record, spec.Site.Kind); err != nil {
 		return "", err
 	}
-	run := core.NewRun(record, spec, nil)
-	if err := e.store.Create(run.Record(), spec); err != nil {
+	run := core.NewRun(record, spec, workflow.Progress{})
+	event := workflow.Event{At: record.SubmittedAt, Run: record.ID, Kind: workflow.Submitted, Who: request.Who, Detail: request.File, Jobs: len(spec.Workflow.Jobs)}
+	if err := e.store.Create(run.Record(), spec, &event); err != nil {
 		wrapper.Clean(record.Folder)
 		return "", cannotSave(err)
 	}
@@ -98,8 +102,9 @@ func (e *Engine) prepare(ctx context.Context, request Request) (workflow.Run, *w
 		}
 	})
 	return workflow.Run{
-		ID: id, Name: request.Workflow.Name, File: request.File, Dir: request.Dir, Site: spec.Site.Key.Name,
-		Priority: request.Workflow.Priority, RequestID: request.ID, SubmittedAt: now(),
+		ID: id, Name: request.Workflow.Name, Dir: request.Dir, Site: spec.Site.Key.Name,
+		Source:    workflow.Source{File: request.File, Params: request.Params, ReadAt: now()},
+		Overrides: request.Overrides, RequestID: request.ID, SubmittedAt: now(),
 		Folder: filepath.Join(request.Dir, ".sluice", string(id)),
 	}, spec, err
 }
@@ -121,11 +126,11 @@ func (e *Engine) history(ctx context.Context, request Request) map[workflow.Comm
 	if id == "" {
 		return nil
 	}
-	spec, jobs, err := e.store.Load(id)
+	earlier, err := e.store.Load(id)
 	if err != nil {
 		return nil // it would only have saved time
 	}
-	return core.History(w, spec, jobs)
+	return core.History(w, earlier.Spec, earlier.Jobs)
 }
 
 // randomWord is short enough to type, and starts with a letter so that no program

@@ -29,21 +29,21 @@ func (e *Engine) Watch(ctx context.Context, ref, cursor string, withJobs bool, s
 	if err != nil {
 		return err
 	}
-	if f.run == nil {
+	if f.Run == nil {
 		return send(Update{Run: core.Summary{Run: f.record}, Resync: true})
 	}
-	from, first, trouble := e.parseCursor(f.record.ID, cursor), true, ""
+	from, first, before := e.parseCursor(f.record.ID, cursor), true, core.Summary{}
 	for {
 		update, err := await(ctx, e, func() (Update, error) {
-			if !first && from == f.run.Cursor() && trouble == f.run.Trouble() {
+			if !first && from == f.Run.Cursor() && before.Trouble == f.Run.Trouble() && before.State == f.Run.Phase() {
 				return Update{}, errNotYet
 			}
-			return changesOf(f.run, from, withJobs), nil
+			return changesOf(f.Run, from, withJobs), nil
 		})
 		if err != nil {
 			return err
 		}
-		from, first, trouble = update.next, false, update.Run.Trouble
+		from, first, before = update.next, false, update.Run
 		update.Cursor = fmt.Sprintf("%s %s %d", f.record.ID, e.life, from)
 		if err := send(update); err != nil || update.last {
 			return err
@@ -60,7 +60,7 @@ func changesOf(run *core.Run, from core.Cursor, withJobs bool) Update {
 			update.Jobs = append(update.Jobs, run.Job(j))
 		}
 	}
-	update.last = update.Run.State != workflow.RunRunning && update.next == run.Cursor()
+	update.last = update.Run.State.Ended() && update.next == run.Cursor()
 	return update
 }
 

@@ -66,6 +66,16 @@ func (e *Engine) orderWorkers(actions core.Actions) {
 			l.Kill(kill.Key)
 		}
 	}
+	for _, freeze := range actions.Freeze {
+		if l := e.links[freeze.Worker]; l != nil {
+			l.Freeze(freeze.Key, freeze.Frozen)
+		}
+	}
+	for _, id := range actions.Recall {
+		if l := e.links[id]; l != nil {
+			l.Recall()
+		}
+	}
 	for _, id := range actions.Dismiss {
 		if l := e.links[id]; l != nil {
 			l.Dismiss()

@@ -12,10 +12,6 @@ import (
 	"sluice/internal/workflow"
 )
 
-// chunkSize bounds a transaction, and so how long a huge submission can keep
-// other writers waiting.
-const chunkSize = 1 << 20
-
 func runPrefix(id workflow.RunID) []byte { return append([]byte(id), '/') }
 
 func numberedKey(id workflow.RunID, numbers ...int32) []byte {
@@ -30,52 +26,10 @@ func putRun(run *workflow.Run) op {
 	return op{Bucket: runsBucket, Key: []byte(run.ID), Value: must(encoding.Marshal(run))}
 }
 
-// Create saves a new run in bounded chunks. It exists once the last is saved.
-func (s *Store) Create(run workflow.Run, spec *workflow.Spec) error {
-	chunks := slices.Collect(slices.Chunk(must(encoding.Marshal(spec)), chunkSize))
-	for i, chunk := range chunks {
-		ops := []op{{Bucket: specsBucket, Key: numberedKey(run.ID, int32(i)), Value: chunk}}
-		if i == len(chunks)-1 {
-			ops = append(ops, putRun(&run))
-		}
-		if err := s.write(ops); err != nil {
-			s.dropSpec(run.ID, i)
-			return err
-		}
-	}
-	return nil
-}
-
-// dropSpec frees the chunks of a run that was never published. If that fails,
-// dropUnpublished tries again.
-func (s *Store) dropSpec(id workflow.RunID, chunks int) {
-	var ops []op
-	for i := range int32(chunks) {
-		ops = append(ops, op{Bucket: specsBucket, Key: numberedKey(id, i)})
-	}
-	if ops != nil {
-		_ = s.write(ops)
-	}
-}
-
-func (s *Store) dropUnpublished() {
-	chunks := map[workflow.RunID]int{}
-	_ = s.db.View(func(tx *bbolt.Tx) error {
-		return specsBucket.in(tx).ForEach(func(key, _ []byte) error {
-			if id, _, _ := bytes.Cut(key, []byte("/")); runsBucket.in(tx).Get(id) == nil {
-				chunks[workflow.RunID(id)]++
-			}
-			return nil
-		})
-	})
-	for id, n := range chunks {
-		s.dropSpec(id, n)
-	}
-}
-
-// Save writes changes in one transaction.
+// Save writes changes in one transaction, and numbers their events.
 func (s *Store) Save(changes []workflow.Changes) error {
 	var ops []op
+	var events []*workflow.Event
 	for i := range changes {
 		run := &changes[i].Run
 		ops = append(ops, putRun(run))
@@ -84,25 +38,24 @@ func (s *Store) Save(changes []workflow.Changes) error {
 			key := numberedKey(run.ID, int32(job.Cycle), int32(job.Job))
 			ops = append(ops, op{Bucket: jobsBucket, Key: key, Value: must(encoding.Marshal(&job.Status))})
 		}
+		if marks := changes[i].Marks; marks != nil {
+			ops = append(ops, op{Bucket: marksBucket, Key: []byte(run.ID), Value: encodeMarks(marks)})
+		}
+		for n := range changes[i].Events {
+			events = append(events, &changes[i].Events[n])
+		}
 	}
-	return s.write(ops)
+	return s.write(ops, events...)
 }
 
-// Delete removes a small run, in one transaction.
+// Delete removes a small run that has no history, in one transaction.
 func (s *Store) Delete(id workflow.RunID) error {
-	ops := []op{{Bucket: runsBucket, Key: []byte(id)}}
-	err := s.db.View(func(tx *bbolt.Tx) error {
-		for _, b := range []bucket{specsBucket, jobsBucket} {
-			for rest := range withPrefix(b.in(tx), runPrefix(id)) {
-				ops = append(ops, op{Bucket: b, Key: append(runPrefix(id), rest...)})
-			}
-		}
-		return nil
-	})
-	if err != nil {
+	specs, specsErr := s.deletions(specsBucket, runPrefix(id))
+	jobs, jobsErr := s.deletions(jobsBucket, runPrefix(id))
+	if err := cmp.Or(specsErr, jobsErr); err != nil {
 		return err
 	}
-	return s.write(ops)
+	return s.write(slices.Concat(specs, jobs, []op{{Bucket: runsBucket, Key: []byte(id)}}))
 }
 
 // Runs returns every run, oldest first.
@@ -117,30 +70,39 @@ func (s *Store) Runs() (runs []workflow.Run, err error) {
 	return runs, err
 }
 
-// Load returns a run's spec and the status of each of its jobs.
-func (s *Store) Load(id workflow.RunID) (*workflow.Spec, []workflow.JobStatus, error) {
-	var spec workflow.Spec
-	var jobs []workflow.JobStatus
-	err := s.db.View(func(tx *bbolt.Tx) error {
-		var encoded []byte
-		for _, chunk := range withPrefix(specsBucket.in(tx), runPrefix(id)) {
-			encoded = append(encoded, chunk...)
-		}
-		if err := decoding.Unmarshal(encoded, &spec); err != nil {
+// A Saved is all of a run as it was at one moment.
+type Saved struct {
+	Run  workflow.Run
+	Spec *workflow.Spec
+	workflow.Progress
+}
+
+// Load reads a run.
+func (s *Store) Load(id workflow.RunID) (saved Saved, err error) {
+	err = s.db.View(func(tx *bbolt.Tx) error {
+		if err := decoding.Unmarshal(runsBucket.in(tx).Get([]byte(id)), &saved.Run); err != nil {
 			return err
 		}
-		jobs = make([]workflow.JobStatus, len(spec.Workflow.Jobs))
+		var encoded []byte
+		for _, chunk := range withPrefix(specsBucket.in(tx), numberedKey(id, saved.Run.Revision)) {
+			encoded = append(encoded, chunk...)
+		}
+		if err := decoding.Unmarshal(encoded, &saved.Spec); err != nil {
+			return err
+		}
+		saved.Jobs = make([]workflow.JobStatus, len(saved.Spec.Workflow.Jobs))
 		for rest, value := range withPrefix(jobsBucket.in(tx), numberedKey(id, 0)) {
-			if err := decoding.Unmarshal(value, &jobs[binary.BigEndian.Uint32(rest)]); err != nil {
+			if err := decoding.Unmarshal(value, &saved.Jobs[binary.BigEndian.Uint32(rest)]); err != nil {
 				return err
 			}
 		}
-		return nil
+		saved.Marks, err = decodeMarks(marksBucket.in(tx).Get([]byte(id)))
+		return err
 	})
 	if err != nil {
-		return nil, nil, fmt.Errorf("reading run %s from %s: %w", id, s.db.Path(), err)
+		return Saved{}, fmt.Errorf("reading run %s from %s: %w", id, s.db.Path(), err)
 	}
-	return &spec, jobs, nil
+	return saved, nil
 }
 
 // withPrefix yields the rest of each key that has the prefix, with its value.

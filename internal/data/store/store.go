@@ -12,22 +12,30 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+
+	"sluice/internal/workflow"
 )
 
 // format is the version of the database and its mirror.
-const format = "1"
+const format = "2"
 
 type bucket string
 
 const (
 	metaBucket  bucket = "meta"
 	runsBucket  bucket = "runs"  // run id → workflow.Run
-	specsBucket bucket = "specs" // run id, chunk number → part of a workflow.Spec
+	specsBucket bucket = "specs" // run id, revision, chunk number → part of a workflow.Spec
 	jobsBucket  bucket = "jobs"  // run id, cycle, job → workflow.JobStatus
+	marksBucket bucket = "marks" // run id → spans
+
+	eventsBucket    bucket = "events"     // number → workflow.Event
+	runEventsBucket bucket = "run-events" // run id, number
+	requestsBucket  bucket = "requests"   // run id, request id → number
+	outboxBucket    bucket = "outbox"     // number, of an event whose hooks have yet to run
 )
 
 var (
-	dataBuckets = []bucket{specsBucket, jobsBucket, runsBucket}
+	dataBuckets = []bucket{specsBucket, jobsBucket, marksBucket, eventsBucket, runEventsBucket, requestsBucket, outboxBucket, runsBucket}
 	formatKey   = []byte("format")
 )
 
@@ -35,10 +43,11 @@ func (b bucket) in(tx *bbolt.Tx) *bbolt.Bucket { return tx.Bucket([]byte(b)) }
 
 // A Store is safe for concurrent use. A call that returns nil has synced its data.
 type Store struct {
-	db      *bbolt.DB
-	writing sync.Mutex
-	mirror  *mirror // nil if there is none
-	guard   func() error
+	db        *bbolt.DB
+	writing   sync.Mutex
+	mirror    *mirror // nil if there is none
+	guard     func() error
+	lastEvent uint64
 }
 
 // A Mirror is a file that keeps a copy of the database.
@@ -73,13 +82,14 @@ func Open(path string, lasting Mirror) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.dropUnpublished()
+	s.discardUnused()
+	s.findLastEvent()
 	return s, nil
 }
 
 func checkFormat(path, found string) error {
 	if found != format {
-		return fmt.Errorf("%s has format %s and this Sluice reads format %s; use the newer Sluice that wrote it", path, found, format)
+		return fmt.Errorf("%s has format %s and this Sluice reads format %s; use the Sluice that wrote it", path, found, format)
 	}
 	return nil
 }
@@ -137,10 +147,10 @@ type op struct {
 
 // write applies ops in one transaction. The mirror goes first, so that it never
 // lacks anything that the database has.
-func (s *Store) write(ops []op) error {
+func (s *Store) write(ops []op, events ...*workflow.Event) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if s.mirror == nil {
+	if ops = append(ops, s.numberEvents(events)...); s.mirror == nil {
 		return s.db.Update(func(tx *bbolt.Tx) error { return apply(tx, ops) })
 	}
 	if err := s.guard(); err != nil {

@@ -36,7 +36,7 @@ func fullRun(id workflow.RunID, jobs int) (workflow.Run, *workflow.Spec, workflo
 	}
 	for j := range jobs {
 		w.Jobs = append(w.Jobs, workflow.Job{
-			ID: fmt.Sprint("job-", j), After: []workflow.Node{workflow.JoinNode(0)}, Estimate: 18, Estimated: true, Command: 19, Template: 20, Scope: 21, Group: 22,
+			ID: fmt.Sprint("job-", j), After: []workflow.Node{workflow.JoinNode(0)}, Estimate: 18, Estimated: true, Command: 19, Template: 20, Scope: 21, Group: 22, Dropped: true,
 		})
 	}
 	queue := workflow.Queue{Name: "q", Default: true, MaxWalltime: 23, Nodes: []workflow.NodeKind{{Count: 24, Cores: 25, GPUs: 26, Memory: 27}}}
@@ -47,16 +47,17 @@ func fullRun(id workflow.RunID, jobs int) (workflow.Run, *workflow.Spec, workflo
 		Site: workflow.Site{
 			Pilots: workflow.PilotSettings{Short: 54, MaxNodes: 55, Cores: 56, Nodes: 57},
 			Key:    workflow.SiteKey{Name: "s", Cluster: "c"}, Kind: workflow.Slurm, MaxJobs: 28, Queue: "sq", Account: "sa", Options: options,
-			PollInterval: time.Minute, Offer: workflow.Offer{Queues: []workflow.Queue{queue}, MaxArray: 29, Accounting: true},
+			PollInterval: time.Minute, Offer: workflow.Offer{Queues: []workflow.Queue{queue}, MaxArray: 29, Accounting: true, Forgetful: true},
 		},
 	}
 	run := workflow.Run{
-		ID: id, Name: "name", File: "f", Dir: "/d", Site: "s", Priority: 30, RequestID: "r", SubmittedAt: 31, EndedAt: 32,
-		State: workflow.RunFailed, Counts: workflow.Counts{1, 2, 3, 4, 5, 6, 7, 8}, Cancelled: true, Settled: true, Folder: "/d/f",
-		Unpacked: "u", Used: 49, Idle: 50, Pilots: true,
+		ID: id, Name: "name", Source: workflow.Source{File: "f", Params: map[string]string{"p": "v"}, ReadAt: 58}, Dir: "/d", Site: "s", Priority: 30, RequestID: "r", SubmittedAt: 31, EndedAt: 32,
+		State: workflow.RunFailed, Counts: workflow.Counts{1, 2, 3, 4, 5, 6, 7, 8, 9}, Cancelled: true, Settled: true, Folder: "/d/f",
+		Unpacked: "u", Used: 49, Idle: 50, Pilots: true, Revision: 59, MaxJobs: 60, Paused: true, Restrained: workflow.Frozen, Reranked: true, Stall: "s", Failing: true,
+		Overrides: workflow.Overrides{Priority: new(int32(0)), MaxJobs: new(0), Groups: map[string]int{"g": 61}, SiteMaxJobs: new(62), Cores: 63},
 	}
-	return run, spec, workflow.JobStatus{State: workflow.Running, StopAs: workflow.Skipped, Blame: 33, MayBeQueued: true, Attempts: []workflow.Attempt{{
-		Memory: 34, Walltime: 35, Handle: &workflow.Handle{Token: "t", BatchID: "36", Array: true, Element: 37}, Host: "h",
+	return run, spec, workflow.JobStatus{State: workflow.Running, StopAs: workflow.Skipped, Blame: 33, MayBeQueued: true, Waived: true, Again: true, Before: 64, Attempts: []workflow.Attempt{{
+		Resources: workflow.Resources{Memory: 34, Walltime: 35}, Queue: "q", Handle: &workflow.Handle{Token: "t", BatchID: "36", Array: true, Element: 37, Cluster: "c"}, Host: "h",
 		QueuedAt: 38, StartedAt: 39, EndedAt: 40, Outcome: workflow.Outcome{Cause: workflow.ExitCode, Code: 41, Detail: "x"},
 		Provisional: true, KilledWith: 42, Outlasted: true, Usage: workflow.Usage{PeakMemory: 44, CPU: 45},
 		Seat: &workflow.Seat{Worker: workflow.WorkerID{Pilots: "p", Element: 46, Node: 47}, BatchID: "48"},
@@ -75,21 +76,15 @@ func must(t failer, err error) {
 	}
 }
 
-type saved struct {
-	run  workflow.Run
-	spec *workflow.Spec
-	jobs []workflow.JobStatus
-}
-
-func expect(t failer, s *store.Store, want []saved) {
+func expect(t failer, s *store.Store, want []store.Saved) {
 	t.Helper()
 	runs, err := s.Runs()
 	must(t, err)
-	var got []saved
+	var got []store.Saved
 	for _, run := range runs {
-		spec, jobs, err := s.Load(run.ID)
+		saved, err := s.Load(run.ID)
 		must(t, err)
-		got = append(got, saved{run, spec, jobs})
+		got = append(got, saved)
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Fatal("the store holds", len(got), "runs, which differ from the", len(want), "that were saved")
@@ -98,25 +93,34 @@ func expect(t failer, s *store.Store, want []saved) {
 
 var rewrite = flag.Bool("rewrite", false, "write the fixture of the present format")
 
-// TestFormatOne opens what this format's first release wrote. Never rewrite a
+// TestFormatTwo opens what this format's first release wrote. Never rewrite a
 // released fixture: add one for the new format.
-func TestFormatOne(t *testing.T) {
-	const fixture = "testdata/format-1.mirror"
+func TestFormatTwo(t *testing.T) {
+	const fixture = "testdata/format-2.mirror"
 	run, spec, status := fullRun("run", 2)
+	marks := []workflow.Mark{{}, {Priority: 65, Reranked: true, Restraint: workflow.Held, Cancelled: true}}
+	event := workflow.Event{Number: 1, At: 66, Run: "run", Kind: workflow.Stall, Who: "w", Patterns: []string{"*"}, Detail: "d", Jobs: 67, RequestID: "r"}
 	dir := t.TempDir()
 	if *rewrite {
 		_ = os.Remove(fixture)
 		s, err := store.Open(filepath.Join(dir, "first.db"), own(fixture))
 		must(t, err)
 		must(t, s.Create(run, spec))
-		must(t, s.Save([]workflow.Changes{{Run: run, Jobs: []workflow.JobChange{{Job: 1, Status: status}}}}))
+		must(t, s.Save([]workflow.Changes{{Run: run, Jobs: []workflow.JobChange{{Job: 1, Status: status}}, Marks: marks, Events: []workflow.Event{event}}}))
 		must(t, s.Close())
 	}
 	copyFile(t, fixture, filepath.Join(dir, "mirror"))
 	s, err := store.Open(filepath.Join(dir, "state.db"), own(filepath.Join(dir, "mirror")))
 	must(t, err)
 	defer s.Close()
-	expect(t, s, []saved{{run, spec, []workflow.JobStatus{{}, status}}})
+	expect(t, s, []store.Saved{{Run: run, Spec: spec, Progress: workflow.Progress{Jobs: []workflow.JobStatus{{}, status}, Marks: marks}}})
+	ofRun, _ := s.Events("run", 0, 10)
+	undelivered, _ := s.Undelivered()
+	requested, err := s.Requested("run", "r")
+	must(t, err)
+	if got := slices.Concat(ofRun, undelivered, []workflow.Event{*requested}); !reflect.DeepEqual(got, []workflow.Event{event, event, event}) {
+		t.Errorf("the event came back as %v", got)
+	}
 }
 
 func copyFile(t failer, from, to string) {
@@ -138,7 +142,7 @@ func TestEitherCopyIsEnough(t *testing.T) {
 		must(t, err)
 		defer func() { s.Close() }()
 		copyFile(t, db, db+".old")
-		var want []saved
+		var want []store.Saved
 		reopenAfter := func(harm func()) func(*rapid.T) {
 			return func(*rapid.T) {
 				must(t, s.Close())
@@ -154,16 +158,23 @@ func TestEitherCopyIsEnough(t *testing.T) {
 				run.SubmittedAt += workflow.Instant(len(want))
 				spec.Workflow.Commands[0] = strings.Repeat("x", rapid.SampledFrom([]int{0, 0, 0, 3 << 19}).Draw(t, "size"))
 				must(t, s.Create(run, spec))
-				want = append(want, saved{run, spec, make([]workflow.JobStatus, 5)})
+				want = append(want, store.Saved{Run: run, Spec: spec, Progress: workflow.Progress{Jobs: make([]workflow.JobStatus, 5)}})
 			},
 			"save": func(t *rapid.T) {
 				if len(want) == 0 {
 					t.Skip()
 				}
 				r, j := &want[rapid.IntRange(0, len(want)-1).Draw(t, "run")], rapid.IntRange(0, 4).Draw(t, "job")
-				r.run.EndedAt++
-				r.jobs[j].Blame++
-				must(t, s.Save([]workflow.Changes{{Run: r.run, Jobs: []workflow.JobChange{{Job: workflow.JobIndex(j), Status: r.jobs[j]}}}}))
+				r.Run.EndedAt++
+				r.Jobs[j].Blame++
+				// A revision counts only once the run's record names it.
+				spec := *r.Spec
+				spec.Site.MaxJobs++
+				must(t, s.Revise(r.Run.ID, r.Run.Revision+1, &spec))
+				if rapid.Bool().Draw(t, "adopted") {
+					r.Run.Revision, r.Spec = r.Run.Revision+1, &spec
+				}
+				must(t, s.Save([]workflow.Changes{{Run: r.Run, Jobs: []workflow.JobChange{{Job: workflow.JobIndex(j), Status: r.Jobs[j]}}}}))
 			},
 			"keep a copy":      reopenAfter(func() { copyFile(t, db, db+".old") }),
 			"outdate database": reopenAfter(func() { copyFile(t, db+".old", db) }),
@@ -185,9 +196,9 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	must(t, s.Close())
 	db, err := bbolt.Open(path, 0o600, nil)
 	must(t, err)
-	must(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2")) }))
+	must(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("99")) }))
 	must(t, db.Close())
-	if _, err := store.Open(path, store.Mirror{}); err == nil || !strings.Contains(err.Error(), "newer Sluice") {
+	if _, err := store.Open(path, store.Mirror{}); err == nil || !strings.Contains(err.Error(), "the Sluice that wrote it") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -35,6 +35,14 @@ func (l *Link) Kill(key workflow.AttemptKey) {
 	l.order(func(o *pb.Orders) { o.Kill = append(o.Kill, keyToWire(key)) })
 }
 
+// Freeze orders an attempt's processes to be stopped, or continued.
+func (l *Link) Freeze(key workflow.AttemptKey, frozen bool) {
+	l.order(func(o *pb.Orders) { o.Freeze = append(o.Freeze, &pb.Freeze{Key: keyToWire(key), Frozen: frozen}) })
+}
+
+// Recall asks for the tasks that have not started.
+func (l *Link) Recall() { l.order(func(o *pb.Orders) { o.Recall = true }) }
+
 // Confirm lets the worker forget attempts whose ends have been saved.
 func (l *Link) Confirm(keys []workflow.AttemptKey) {
 	l.order(func(o *pb.Orders) { o.Confirmed = append(o.Confirmed, each(keys, keyToWire)...) })

@@ -36,6 +36,7 @@ type process struct {
 	pilotFolder string
 	share       share
 	meter       meter
+	freezer     freezer
 	visited     bool // by the patrol
 
 	spawned chan struct{} // closed once the next two are set, if they ever are
@@ -84,6 +85,7 @@ func (p *process) spawn(stdin *os.File) error {
 	hardware.On(p.share.cpus, func() { p.pid, err = syscall.ForkExec(argv[0], argv, attributes) })
 	p.output = out
 	if err == nil {
+		p.startClock()
 		return nil
 	}
 	if _, dirErr := os.Stat(dir + "/."); dirErr != nil {
@@ -114,9 +116,7 @@ func (p *process) await() workflow.Outcome {
 // wait blocks a thread, which the kernel wakes on the core that has just come free.
 // Hearing of the exit through SIGCHLD makes short jobs a tenth slower.
 func (p *process) wait() workflow.Outcome {
-	if walltime := time.Duration(p.task.WalltimeNanos); walltime > 0 {
-		defer time.AfterFunc(walltime, func() { p.stop(workflow.Outcome{Cause: workflow.Timeout}) }).Stop()
-	}
+	defer p.stopClock()
 	var status syscall.WaitStatus
 	_, err := syscall.Wait4(p.pid, &status, 0, &p.meter.rusage)
 	for errors.Is(err, syscall.EINTR) {

@@ -236,6 +236,14 @@ func (w *worker) obey(orders *pb.Orders) error {
 			w.giveBack()
 		}
 	}
+	for _, order := range orders.Freeze {
+		if p := w.running[keyFromWire(order.Key)]; p != nil {
+			p.freeze(order.Frozen)
+		}
+	}
+	if orders.Recall {
+		w.giveBack()
+	}
 	for _, run := range orders.FinishedRuns {
 		delete(w.contexts, workflow.RunID(run))
 	}

@@ -32,6 +32,21 @@ func Clean(folder string) {
 	_ = os.Remove(folder)
 }
 
+// Unclaimed reports whether an attempt has surely never started. Its batch job must be
+// gone, because this tries the claim itself: only that gets past a file system's cache.
+func Unclaimed(folder string, key workflow.AttemptKey) bool {
+	path := filepath.Join(claimsDir(folder), attemptName(key))
+	claim, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		_, _ = claim.Close(), os.Remove(path)
+	}
+	return err == nil
+}
+
+func attemptName(key workflow.AttemptKey) string {
+	return fmt.Sprintf("%d.%d.%d", key.Cycle, key.Job, key.Number)
+}
+
 // parseRecord reads a file named CYCLE.JOB.ATTEMPT.KIND, which holds one line:
 //
 //	1 TOKEN ID ELEMENT HOST STARTED [ENDED CODE OOM_KILLS]

@@ -52,7 +52,7 @@ func Script(s *workflow.Submission, dialect Dialect) string {
 
 func writeTask(b *strings.Builder, indent string, t *workflow.Task) {
 	for _, line := range []string{
-		fmt.Sprintf("sluice_attempt=%d.%d.%d", t.Key.Cycle, t.Key.Job, t.Key.Number),
+		"sluice_attempt=" + attemptName(t.Key),
 		"sluice_dir=" + workflow.Quote(t.Dir),
 		"sluice_log=" + workflow.Quote(t.LogPath),
 		"sluice_variables=(" + variables(t) + ")",

@@ -33,11 +33,13 @@ type Spools struct {
 }
 
 type spool struct {
-	run    workflow.Run
-	wake   chan struct{}
-	stop   context.CancelCauseFunc
-	readAt time.Time
-	busy   bool // the batch system has jobs of the run
+	run     workflow.Run
+	wake    chan struct{}
+	done    chan struct{}
+	cleaned chan struct{} // the done of the spool before it, if any
+	stop    context.CancelCauseFunc
+	readAt  time.Time
+	busy    bool // the batch system has jobs of the run
 }
 
 var errSettled = errors.New("settled")
@@ -50,9 +52,12 @@ func NewSpools(deliver func([]workflow.Report) bool) *Spools {
 // Watch delivers a run's records until ctx ends or the run is settled.
 func (s *Spools) Watch(ctx context.Context, run workflow.Run) {
 	ctx, stop := context.WithCancelCause(ctx)
-	sp := &spool{run: run, wake: make(chan struct{}, 1), stop: stop, busy: run.Counts.Active() > 0}
+	sp := &spool{run: run, done: make(chan struct{}), wake: make(chan struct{}, 1), stop: stop, busy: run.Counts.Active() > 0}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if earlier := s.spools[spoolDir(run.Folder)]; earlier != nil {
+		sp.cleaned = earlier.done
+	}
 	s.spools[spoolDir(run.Folder)] = sp
 	if s.notify == nil {
 		if s.notify, _ = fsnotify.NewWatcher(); s.notify != nil {
@@ -77,7 +82,6 @@ func (s *Spools) Settle(run workflow.Run) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if sp := s.spools[spoolDir(run.Folder)]; sp != nil {
-		delete(s.spools, spoolDir(run.Folder))
 		sp.stop(errSettled)
 	}
 }
@@ -135,10 +139,12 @@ func (sp *spool) rouse() {
 }
 
 func (s *Spools) follow(ctx context.Context, sp *spool, notify *fsnotify.Watcher) {
-	if notify != nil {
-		_ = notify.Add(spoolDir(sp.run.Folder)) // it only saves time; removing the folder undoes it
+	if sp.cleaned != nil {
+		<-sp.cleaned
 	}
-	for busy := false; ctx.Err() == nil; {
+	for busy, notified := false, notify == nil; ctx.Err() == nil; {
+		// It only saves time; removing the folder undoes it.
+		notified = notified || notify.Add(spoolDir(sp.run.Folder)) == nil
 		err := s.scan(&sp.run, busy)
 		var again <-chan time.Time
 		s.mu.Lock()
@@ -157,6 +163,22 @@ func (s *Spools) follow(ctx context.Context, sp *spool, notify *fsnotify.Watcher
 	}
 	if errors.Is(context.Cause(ctx), errSettled) {
 		Clean(sp.run.Folder)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if close(sp.done); s.spools[spoolDir(sp.run.Folder)] == sp {
+		delete(s.spools, spoolDir(sp.run.Folder))
+	}
+}
+
+// AwaitClean returns once the folder of a run that was settled, and is watched again,
+// has been cleaned, so that it can be used again.
+func (s *Spools) AwaitClean(folder string) {
+	s.mu.Lock()
+	sp := s.spools[spoolDir(folder)]
+	s.mu.Unlock()
+	if sp != nil && sp.cleaned != nil {
+		<-sp.cleaned
 	}
 }
 

@@ -34,13 +34,15 @@ func timestamp(at workflow.Instant) *timestamppb.Timestamp {
 func runMessage(r core.Summary) *pb.Run {
 	c := r.Counts
 	run := &pb.Run{
-		Id: string(r.ID), Name: valid(r.Name), State: pb.RunState(r.State + 1), Site: r.Site, Directory: r.Dir, File: r.File,
+		Id: string(r.ID), Name: valid(r.Name), State: pb.RunState(r.State + 1), Site: r.Site, Directory: r.Dir, File: r.Source.File,
+		Params: r.Source.Params, ReadAt: timestamp(r.Source.ReadAt), MaxJobs: int32(r.MaxJobs),
 		Priority: r.Priority, Jobs: c.Total(), SubmittedAt: timestamp(r.SubmittedAt), EndedAt: timestamp(r.EndedAt),
 		Cancelling: r.Cancelled && r.State == workflow.RunRunning, Trouble: valid(r.Trouble),
 		UsedCoreSeconds: r.Used, AllocatedCoreSeconds: r.Used + r.Idle,
 		Counts: &pb.Counts{
 			Waiting: c[workflow.Waiting], Ready: c[workflow.Ready], Queued: c[workflow.Queued], Running: c[workflow.Running],
 			Succeeded: c[workflow.Succeeded], Failed: c[workflow.Failed], Cancelled: c[workflow.Cancelled], Skipped: c[workflow.Skipped],
+			Paused: c[workflow.Paused],
 		},
 	}
 	if r.Unpacked != "" {
@@ -71,7 +73,7 @@ func jobDetailMessage(j engine.JobDetail) *pb.JobDetail {
 func attemptMessage(a core.AttemptView) *pb.Attempt {
 	r, cause := a.Resources, a.Outcome.Cause
 	attempt := &pb.Attempt{
-		Number: a.Number, Host: valid(a.Host), LogPath: a.LogPath, Cause: pb.Cause(cause), Outcome: valid(a.Outcome.String()),
+		Number: a.Number, Queue: valid(a.Queue), Host: valid(a.Host), LogPath: a.LogPath, Cause: pb.Cause(cause), Outcome: valid(a.Outcome.String()),
 		QueuedAt: timestamp(a.QueuedAt), StartedAt: timestamp(a.StartedAt), EndedAt: timestamp(a.EndedAt),
 		Resources: &pb.Resources{Nodes: int32(r.Nodes), Cores: int32(r.Cores), Gpus: int32(r.GPUs), MemoryBytes: int64(r.Memory)},
 	}

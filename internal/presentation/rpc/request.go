@@ -33,26 +33,19 @@ func readRequest(ctx context.Context, in *pb.SubmitRequest) (engine.Request, err
 	if cause := mistakeIn(in); cause != "" {
 		return engine.Request{}, invalid(cause)
 	}
-	path := cmp.Or(in.Document.Path, "workflow.xml")
-	bundle := &reader.Bundle{Path: path, Files: map[string][]byte{}, Globs: map[string][]string{}}
-	for _, file := range in.Files {
-		bundle.Files[file.Path] = file.Content
-	}
-	bundle.Files[path] = in.Document.Content
-	for _, glob := range in.Globs {
-		bundle.Globs[glob.Pattern] = glob.Matches
-	}
+	bundle := bundleOf(in.Document, in.Files, in.Globs)
 	w, err := contained.Read(ctx, bundle, in.Params)
 	if err != nil {
 		return engine.Request{}, err
 	}
-	w.Name, w.MaxJobs = cmp.Or(in.Name, w.Name), cmp.Or(int(in.MaxJobs), w.MaxJobs)
-	if in.Priority != nil {
-		w.Priority = *in.Priority
-	}
+	w.Name = cmp.Or(in.Name, w.Name)
 	request := engine.Request{
-		ID: in.RequestId, Workflow: w, File: path, Dir: in.Directory, Site: in.Site, Cores: int(in.Cores), Replay: in.Replay, Pack: packings[in.Pack],
+		ID: in.RequestId, Workflow: w, File: bundle.Path, Params: in.Params, Who: caller(),
+		Dir: in.Directory, Site: in.Site, Cores: int(in.Cores), Replay: in.Replay, Pack: packings[in.Pack],
 		Context: workflow.Context{Umask: 0o077, StackLimit: in.StackLimit},
+	}
+	if request.Overrides.Priority = in.Priority; in.MaxJobs > 0 {
+		request.Overrides.MaxJobs = optional(&in.MaxJobs)
 	}
 	if in.Umask != nil {
 		request.Context.Umask = *in.Umask & 0o777
@@ -63,14 +56,31 @@ func readRequest(ctx context.Context, in *pb.SubmitRequest) (engine.Request, err
 	return request, nil
 }
 
+func bundleOf(document *pb.File, files []*pb.File, globs []*pb.Glob) *reader.Bundle {
+	bundle := &reader.Bundle{Path: cmp.Or(document.Path, "workflow.xml"), Files: map[string][]byte{}, Globs: map[string][]string{}}
+	for _, file := range files {
+		bundle.Files[file.Path] = file.Content
+	}
+	bundle.Files[bundle.Path] = document.Content
+	for _, glob := range globs {
+		bundle.Globs[glob.Pattern] = glob.Matches
+	}
+	return bundle
+}
+
+func mistakeInPriority(priority int32) string {
+	if priority < -maxPriority || priority > maxPriority {
+		return fmt.Sprintf("the priority must be within ±%d", maxPriority)
+	}
+	return ""
+}
+
 func mistakeIn(in *pb.SubmitRequest) string {
 	switch replay := in.GetReplay(); {
 	case in.Document == nil:
 		return "the request has no document"
 	case in.MaxJobs < 0 || in.Cores < 0:
 		return "max_jobs and cores cannot be negative"
-	case in.GetPriority() < -maxPriority || in.GetPriority() > maxPriority:
-		return fmt.Sprintf("the priority must be within ±%d", maxPriority)
 	case math.IsNaN(replay) || replay < 0 || replay > maxReplay:
 		return fmt.Sprintf("the replay scale must be between 0 and %d", maxReplay)
 	case len(in.Name) > maxName || strings.ContainsFunc(in.Name, unicode.IsControl):
@@ -78,5 +88,5 @@ func mistakeIn(in *pb.SubmitRequest) string {
 	case slices.ContainsFunc(in.Environment, func(entry []byte) bool { return bytes.IndexByte(entry, 0) >= 0 }):
 		return "the environment cannot hold a NUL byte"
 	}
-	return ""
+	return mistakeInPriority(in.GetPriority())
 }

@@ -65,7 +65,7 @@ func (s *service) ListJobs(ctx context.Context, in *pb.ListJobsRequest) (*pb.Lis
 	}
 	filter := engine.JobFilter{Patterns: in.Patterns}
 	for _, state := range in.States {
-		if state < pb.JobState_JOB_STATE_WAITING || state > pb.JobState_JOB_STATE_SKIPPED {
+		if state < pb.JobState_JOB_STATE_WAITING || state > pb.JobState_JOB_STATE_PAUSED {
 			return nil, invalid(fmt.Sprintf("no job has the state %s", state))
 		}
 		filter.States = append(filter.States, workflow.JobState(state-1))
@@ -113,11 +113,6 @@ func (s *service) Logs(in *pb.LogsRequest, stream pb.Sluice_LogsServer) error {
 func (s *service) Why(ctx context.Context, in *pb.WhyRequest) (*pb.WhyResponse, error) {
 	why, err := s.engine.Why(ctx, in.Run, in.Job)
 	return &pb.WhyResponse{Run: runMessage(why.Run), Reasons: messages(why.Reasons, reasonMessage)}, err
-}
-
-func (s *service) Cancel(ctx context.Context, in *pb.CancelRequest) (*pb.Change, error) {
-	done, err := s.engine.Cancel(ctx, in.Run, in.Patterns)
-	return &pb.Change{Run: runMessage(done.Run), Jobs: int32(done.Jobs)}, err
 }
 
 func (s *service) GetEngine(context.Context, *pb.GetEngineRequest) (*pb.Engine, error) {

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"time"
 
 	"sluice/internal/processing/launch"
@@ -11,7 +10,7 @@ import (
 // begin opens a job's next attempt.
 func (r *Run) begin(j workflow.JobIndex, handle *workflow.Handle, seat *workflow.Seat) {
 	want, job := r.nextResources(j), &r.jobs[j]
-	job.Attempts = append(job.Attempts, workflow.Attempt{Memory: want.Memory, Walltime: want.Walltime, Handle: handle, Seat: seat, QueuedAt: r.core.now})
+	job.Attempts = append(job.Attempts, workflow.Attempt{Resources: want, Queue: r.queueOf(j), Handle: handle, Seat: seat, QueuedAt: r.core.now})
 	r.setState(j, workflow.Queued)
 	if handle != nil {
 		r.site.watch(r, r.lastKey(j))
@@ -20,7 +19,7 @@ func (r *Run) begin(j workflow.JobIndex, handle *workflow.Handle, seat *workflow
 
 // task describes a job's latest attempt.
 func (r *Run) task(j workflow.JobIndex) workflow.Task {
-	return launch.Task(&r.record, r.spec, r.lastKey(j), r.resourcesOf(j, r.jobs[j].Last()))
+	return launch.Task(&r.record, r.spec, r.lastKey(j), r.jobs[j].Last().Resources)
 }
 
 // withdraw takes back an attempt that never reached its site. Its number is used
@@ -28,9 +27,10 @@ func (r *Run) task(j workflow.JobIndex) workflow.Task {
 func (r *Run) withdraw(j workflow.JobIndex) {
 	job := &r.jobs[j]
 	r.site.unwatch(r.lastKey(j))
-	r.setState(j, cmp.Or(job.StopAs, workflow.Waiting))
-	job.Attempts = job.Attempts[:len(job.Attempts)-1]
-	if job.State == workflow.Waiting {
+	r.setState(j, workflow.Waiting)
+	if job.Attempts = job.Attempts[:len(job.Attempts)-1]; job.StopAs.Ended() {
+		r.stopped(j)
+	} else {
 		r.setState(j, r.enqueue(j))
 	}
 }
@@ -51,7 +51,9 @@ func (c *Core) observe(report workflow.Report, from *worker) {
 		r.begin(j, report.Handle, nil)
 	}
 	if key != r.lastKey(j) || !job.State.Active() || c.workerOf(job.Last()) != from {
-		c.disown(report, r, from)
+		if c.disown(report, r, from); int(key.Number) == len(job.Attempts)+1 && !job.State.Active() && !packed {
+			r.writeOff(report)
+		}
 		return
 	}
 	a := job.Last()
@@ -68,6 +70,8 @@ func (c *Core) observe(report workflow.Report, from *worker) {
 		r.finish(j, report.EndedAt, report.Outcome)
 	case from != nil && job.StopAs.Ended(): // the order may have been lost, or come too soon
 		c.actions.Kill = append(c.actions.Kill, Kill{from.id, key})
+	case from != nil && r.record.Restrained == workflow.Frozen: // likewise
+		r.tellWorkerOfFreeze(j)
 	}
 }
 
@@ -80,6 +84,18 @@ func (c *Core) disown(report workflow.Report, r *Run, from *worker) {
 	case r != nil && !r.knowsStart(report.Key):
 		c.actions.Stop = append(c.actions.Stop, Stop{Site: r.site.config.Key, Jobs: []workflow.Handle{*report.Handle}})
 	}
+}
+
+// writeOff records an attempt that began unknown to the core and is of no use, so that
+// a rerun does not take its number.
+func (r *Run) writeOff(report workflow.Report) {
+	j, job := report.Key.Job, &r.jobs[report.Key.Job]
+	job.Attempts = append(job.Attempts, workflow.Attempt{
+		Resources: r.nextResources(j), Handle: report.Handle, Host: report.Host, QueuedAt: report.StartedAt, StartedAt: report.StartedAt,
+		EndedAt: r.core.now, Outcome: workflow.Outcome{Cause: workflow.Cancellation},
+	})
+	job.Before = int32(len(job.Attempts))
+	r.touch(j)
 }
 
 func (r *Run) knowsStart(key workflow.AttemptKey) bool {
@@ -110,7 +126,7 @@ func (r *Run) finish(j workflow.JobIndex, at workflow.Instant, outcome workflow.
 	}
 	switch {
 	case job.StopAs.Ended():
-		r.end(j, job.StopAs)
+		r.stopped(j)
 	case outcome.Cause == workflow.Success:
 		r.end(j, workflow.Succeeded)
 	case outcome.Cause == workflow.Cancellation:

@@ -11,7 +11,7 @@ import (
 // a restart rebuilds it from the attempts' handles.
 type batch struct {
 	watches map[workflow.AttemptKey]*watch
-	toStop  map[workflow.AttemptKey]bool
+	toStop  []workflow.AttemptKey
 
 	// Submitting, one call at a time.
 	sending     []workflow.AttemptKey
@@ -20,9 +20,16 @@ type batch struct {
 	retryAt     workflow.Instant
 	gatherUntil workflow.Instant
 	submitErr   string
+	submitter   *Run
+
+	// Adjusting, one call at a time.
+	adjusting []*watch
+	need      need
+	adjustAt  workflow.Instant // zero if all is as it should be
 
 	// Polling, one query at a time.
 	polling   bool
+	askedAt   workflow.Instant
 	polledAt  workflow.Instant
 	notBefore workflow.Instant
 	departed  []workflow.Handle
@@ -30,7 +37,7 @@ type batch struct {
 }
 
 func newBatch() *batch {
-	return &batch{watches: map[workflow.AttemptKey]*watch{}, toStop: map[workflow.AttemptKey]bool{}}
+	return &batch{watches: map[workflow.AttemptKey]*watch{}}
 }
 
 // A watch follows an attempt until the batch system has had its last word on it.
@@ -45,6 +52,10 @@ type watch struct {
 	hopeless    bool   // as its last listing had it
 	accounted   bool   // accounting has answered for it
 	reason      string // the batch system's
+	stuck       bool
+	listedAt    workflow.Instant
+
+	standing
 }
 
 func (w *watch) job() *workflow.JobStatus { return &w.run.jobs[w.key.Job] }
@@ -86,8 +97,10 @@ func (s *site) rewatch(r *Run, key workflow.AttemptKey) {
 		b.notBefore = min(b.notBefore, w.sentAt.Add(listingLag))
 	}
 	if w.stopping() {
-		b.toStop[key] = true
+		b.toStop = append(b.toStop, key)
 	}
+	w.doubt()
+	s.readjust()
 }
 
 func (s *site) unwatch(key workflow.AttemptKey) {
@@ -106,6 +119,7 @@ func (s *site) claimed(key workflow.AttemptKey, handle *workflow.Handle) {
 	w := s.batch.watches[key]
 	w.sentAt, w.reason = cmp.Or(w.sentAt, w.run.core.now), ""
 	w.bind(*handle)
+	w.run.readjustIfSteered()
 }
 
 func (w *watch) bind(handle workflow.Handle) {
@@ -117,8 +131,18 @@ func (w *watch) bind(handle workflow.Handle) {
 		a.Handle, w.absentSince = &handle, 0
 		w.run.touch(w.key.Job)
 		if w.stopping() {
-			w.run.site.batch.toStop[w.key] = true
+			w.stopAgain()
 		}
+		w.run.readjustIfSteered()
+	}
+}
+
+func (w *watch) stopAgain() { w.run.site.batch.toStop = append(w.run.site.batch.toStop, w.key) }
+
+// readjustIfSteered spares the search where no order can have left anything to do.
+func (r *Run) readjustIfSteered() {
+	if r.record.Restrained != workflow.Unpaused || r.record.Revision > 0 || r.site.reranked {
+		r.site.readjust()
 	}
 }
 

@@ -1,70 +1,98 @@
 package core
 
 import (
-	"maps"
 	"slices"
 
 	"sluice/internal/workflow"
 )
 
-// Cancel stops the given jobs and skips what depends on them; with none given it
-// stops the whole run. It returns how many jobs it cancelled or began to stop.
-func (c *Core) Cancel(id workflow.RunID, jobs []workflow.JobIndex) int {
-	r := c.runs[id]
-	if r == nil || r.record.Counts.Ended() == r.record.Counts.Total() {
-		return 0
+// Cancel stops the chosen jobs and skips what depends on them, or else stops the run.
+type Cancel struct{}
+
+func (Cancel) describe() (workflow.EventKind, string) { return workflow.Cancel, "" }
+
+func (Cancel) carryOut(r *Run, chosen Choice, effect *Effect) {
+	if r.record.Counts.Ended() == r.record.Counts.Total() {
+		return
 	}
-	if len(jobs) == 0 {
-		r.record.Cancelled = true
-		r.touchRecord()
-		for j := range r.eachJob {
-			jobs = append(jobs, j)
-		}
+	if chosen == nil && !r.record.Cancelled {
+		r.record.Cancelled, effect.Changed = true, true
 	}
 	var stopped []workflow.JobIndex
-	for _, j := range jobs {
-		if r.stop(j, workflow.Cancelled) {
+	dirty := len(r.dirty)
+	for j := range chosen.orAll(r) {
+		if r.mark(j).Cancelled = true; r.stop(j, workflow.Cancelled) {
+			effect.add(r, j)
 			stopped = append(stopped, j)
 		}
 	}
-	for _, j := range stopped {
-		r.skipDescendants(j)
+	r.dirty = r.dirty[:dirty] // the marks say as much
+	for i := 0; chosen != nil && i < len(stopped); i++ {
+		r.skipDescendants(stopped[i])
 	}
-	return len(stopped)
 }
 
 // stop ends a job in the given state, as soon as its site has let go of it. It
-// reports false if the job is already over or being stopped.
+// reports false if the job is already over, or being stopped for good.
 func (r *Run) stop(j workflow.JobIndex, as workflow.JobState) bool {
 	job := &r.jobs[j]
 	switch {
-	case job.State.Ended() || job.StopAs.Ended():
+	case job.State.Ended() || job.StopAs.Ended() && !job.Again:
 		return false
 	case !job.State.Active():
 		r.setState(j, as)
 		return true
+	}
+	r.tally(j, -1)
+	r.recast(j, as)
+	r.tally(j, +1)
+	return true
+}
+
+// kill has a job's site stop its attempt, unless that has been asked.
+func (r *Run) kill(j workflow.JobIndex) {
+	switch job := &r.jobs[j]; {
+	case job.StopAs.Ended():
 	case job.Last().Handle != nil:
-		r.site.batch.toStop[r.lastKey(j)] = true
+		r.site.batch.toStop = append(r.site.batch.toStop, r.lastKey(j))
 	default:
 		r.core.actions.Kill = append(r.core.actions.Kill, Kill{r.core.workerOf(job.Last()).id, r.lastKey(j)})
 	}
-	job.StopAs = as
-	r.touch(j)
-	return true
+}
+
+// stopped does what a job's attempt was stopped for.
+func (r *Run) stopped(j workflow.JobIndex) {
+	job := &r.jobs[j]
+	if !job.Again {
+		r.end(j, job.StopAs)
+		return
+	}
+	r.tally(j, -1)
+	job.StopAs, job.Again, job.Before = workflow.Waiting, false, int32(len(job.Attempts))
+	r.tally(j, +1)
+	r.setState(j, r.enqueue(j))
 }
 
 // skipDescendants stops all that follows a job which did not succeed. After a
 // late verdict, some of that may be running or even over.
 func (r *Run) skipDescendants(blame workflow.JobIndex) {
-	for stack := []workflow.Node{workflow.JobNode(blame)}; len(stack) > 0; {
+	r.descend(blame, r.doomed, func(j workflow.JobIndex) {
+		if r.stop(j, workflow.Skipped) {
+			r.jobs[j].Blame = blame
+		}
+	})
+}
+
+// descend visits the jobs that follow one, but for those that seen has, by slot.
+func (r *Run) descend(from workflow.JobIndex, seen []bool, visit func(workflow.JobIndex)) {
+	for stack := []workflow.Node{workflow.JobNode(from)}; len(stack) > 0; {
 		n := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
 		for _, d := range r.graph.Dependants(n) {
-			if slot := r.graph.Slot(d); !r.doomed[slot] {
-				r.doomed[slot] = true
-				stack = append(stack, d)
-				if !d.IsJoin() && r.stop(d.Job(), workflow.Skipped) {
-					r.jobs[d.Job()].Blame = blame
+			if slot := r.graph.Slot(d); !seen[slot] {
+				seen[slot], stack = true, append(stack, d)
+				if !d.IsJoin() {
+					visit(d.Job())
 				}
 			}
 		}
@@ -89,9 +117,10 @@ func (c *Core) stopBatchJobs(s *site) {
 	}
 	stop := Stop{Site: s.config.Key}
 	whole := map[string]bool{}
-	for _, key := range slices.SortedFunc(maps.Keys(b.toStop), workflow.AttemptKey.Compare) {
+	slices.SortFunc(b.toStop, workflow.AttemptKey.Compare)
+	for _, key := range slices.Compact(b.toStop) {
 		w := b.watches[key]
-		if w == nil || !w.open() || w.attempt().Handle.BatchID == "" {
+		if w == nil || !w.stopping() || w.attempt().Handle.BatchID == "" {
 			continue
 		}
 		if w.stale {
@@ -107,8 +136,8 @@ func (c *Core) stopBatchJobs(s *site) {
 			stop.Jobs = append(stop.Jobs, handle.Whole())
 		}
 	}
-	clear(b.toStop)
-	if len(stop.keys) > 0 {
+	if b.toStop = nil; len(stop.keys) > 0 {
+		slices.SortFunc(stop.Jobs, workflow.Handle.Compare)
 		c.actions.Stop = append(c.actions.Stop, stop)
 	}
 }
@@ -118,7 +147,7 @@ func (c *Core) stopBatchJobs(s *site) {
 // failed needs no event: each listing repeats it for the jobs that still live.
 func (c *Core) Stopped(stop Stop) {
 	for _, key := range stop.keys {
-		if w := c.site(stop.Site).batch.watches[key]; w != nil && w.open() && w.job().State == workflow.Queued {
+		if w := c.site(stop.Site).batch.watches[key]; w != nil && w.queued() {
 			w.run.finish(key.Job, c.now, workflow.Outcome{Cause: workflow.Cancellation})
 		}
 	}

@@ -4,7 +4,7 @@
 // A driver repeats these steps:
 //
 //  1. Tick, with the time.
-//  2. Any number of events: Add and Cancel; Attached, Heard, Detached and Left from
+//  2. Any number of events: Add and Steer; Attached, Heard, Detached and Left from
 //     workers; Observe from wrappers; and the replies to Actions.
 //  3. Decide, which returns the Actions to take.
 //  4. Save the Changes in one transaction and call Saved, or SaveFailed.
@@ -29,6 +29,8 @@ type Options struct {
 	AgeingPeriod time.Duration
 	// Life is a short word that no other Core has had. Tokens are made from it.
 	Life string
+	// Jitter lengthens poll intervals by this part, so that engines do not keep step.
+	Jitter float64
 }
 
 // A Core schedules all of one engine's unsettled runs.
@@ -43,6 +45,7 @@ type Core struct {
 	unsaved  []*Run
 	saveErr  string
 	draining bool
+	ordered  bool   // an order is not saved yet
 	turns    uint64 // counts the times that any run was served
 	actions  Actions
 }
@@ -51,12 +54,16 @@ type Core struct {
 type Actions struct {
 	Start   []Start
 	Kill    []Kill
+	Freeze  []Freeze
+	Recall  []workflow.WorkerID // to give back what they have not started
 	Dismiss []workflow.WorkerID
 	Recruit []Recruit
 	Read    []Read                // answer each with JournalRead
 	Submit  []workflow.Submission // answer each with Submitted
 	Poll    []Poll                // answer each with Listed
 	Stop    []Stop                // answer each with Stopped, if it worked
+	Adjust  []Adjust              // answer each with Adjusted
+	Probe   []Probe               // answer each with Unclaimed, if it is
 }
 
 // New returns a Core with no runs.
@@ -72,16 +79,20 @@ func New(options Options) *Core {
 // Tick sets the time of the events that follow. Time never runs backwards here.
 func (c *Core) Tick(now workflow.Instant) { c.now, c.began = max(c.now, now), cmp.Or(c.began, now) }
 
-// Add takes on a run that is already saved, be it new or from before a restart.
-// Add runs oldest first: a site follows its newest run's settings.
+// Add takes on a run that is already saved, be it new or from before a restart,
+// or a settled one that is to be steered. A site follows its newest run's settings.
 func (c *Core) Add(r *Run) {
 	s := c.site(r.spec.Site.Key)
 	if s == nil {
-		s = &site{batch: newBatch()}
+		s = &site{batch: newBatch(), jitter: c.options.Jitter}
 		c.sites = append(c.sites, s)
 	}
-	if s.config.Kind == "" || !r.record.Pilots {
+	if s.config.Kind == "" || !r.record.Pilots && (len(s.runs) == 0 || r.record.SubmittedAt >= s.configuredAt) {
 		s.config, s.context = r.spec.Site, r.spec.Context
+		s.config.MaxJobs = *cmp.Or(r.record.Overrides.SiteMaxJobs, &s.config.MaxJobs)
+		if !r.record.Pilots {
+			s.configuredAt = r.record.SubmittedAt
+		}
 	}
 	r.core, r.site, r.waitingSince = c, s, c.now
 	c.runs[r.record.ID] = r
@@ -142,9 +153,17 @@ func (c *Core) Decide() Actions {
 		s.pools = slices.DeleteFunc(s.pools, func(p *pool) bool {
 			return len(p.lanes)+len(p.pilots) == 0 && !p.recruiting && c.now.Sub(p.failedAt) > rememberFailure
 		})
-		c.dispatch(s) // a review may have found jobs that are to go direct
-		c.stopBatchJobs(s)
+		c.dispatch(s)   // a review may have found jobs that are to go direct
+		if !c.ordered { // its answer should not wait for these
+			c.stopBatchJobs(s)
+			c.adjust(s)
+		}
 		c.poll(s)
+	}
+	for _, s := range c.sites {
+		for _, r := range s.runs {
+			r.checkStall()
+		}
 	}
 	for _, r := range c.unsaved {
 		r.conclude()
@@ -155,7 +174,7 @@ func (c *Core) Decide() Actions {
 }
 
 func (c *Core) dispatch(s *site) {
-	if c.saveErr != "" || c.draining {
+	if c.saveErr != "" || c.draining || c.ordered {
 		return
 	}
 	for _, p := range s.pools {
@@ -179,10 +198,15 @@ func (c *Core) Deadline() workflow.Instant {
 			if r.delayed.len() > 0 {
 				consider(r.delayed.top().until)
 			}
+			consider(r.stallDue())
 		}
 		if s.batch != nil && len(s.runs) > 0 {
 			consider(s.pollDue())
 			consider(s.submitDue())
+			consider(s.batch.adjustAt)
+			if s.batch.polling {
+				consider(s.silentAt())
+			}
 		}
 		for _, p := range s.pools {
 			if due := p.reviewDue(); due != 0 {
@@ -217,16 +241,16 @@ func (c *Core) Changes() []workflow.Changes {
 // settled; the Core lets go of them, and they can still be read.
 func (c *Core) Saved() (settled []*Run) {
 	for _, r := range c.unsaved {
-		r.dirty, r.listed = r.dirty[:0], false
+		r.dirty, r.remarked, r.events, r.listed = r.dirty[:0], false, nil, false
 		if r.record.Settled {
 			delete(c.runs, r.record.ID)
 			r.site.remove(r)
 			settled = append(settled, r)
 		}
 	}
-	c.unsaved, c.saveErr = nil, ""
+	c.unsaved, c.saveErr, c.ordered = nil, "", false
 	return settled
 }
 
 // SaveFailed says that the Changes could not be saved. Nothing new starts until they are.
-func (c *Core) SaveFailed(err error) { c.saveErr = err.Error() }
+func (c *Core) SaveFailed(err error) { c.saveErr, c.ordered = err.Error(), false }

@@ -63,6 +63,10 @@ func (f *foresight) play() {
 	r := f.run
 	f.ends.before = func(a, b ending) bool { return a.at < b.at }
 	f.seen, f.met, f.inGroup = map[workflow.JobIndex]bool{}, map[workflow.Node]int32{}, map[workflow.GroupIndex]int{}
+	// A pilot for a place that is kept for another lane's job could take the site's last place from that job.
+	if r.site.room() <= 1 {
+		f.jobs = r.room() - f.room()
+	}
 	for _, j := range slices.Sorted(maps.Keys(r.active)) {
 		w := r.core.workerOf(r.jobs[j].Last())
 		f.begin(ending{r.timeToEnd(j), j, w != nil && w.pool == f.pool})
@@ -92,11 +96,11 @@ func (f *foresight) play() {
 // offer starts a job if it is to be packed and no limit is in the way.
 func (f *foresight) offer(j workflow.JobIndex, at time.Duration) {
 	r := f.run
-	if f.seen[j] || len(f.seen) >= foresightJobs+len(r.active) || room(r.w.MaxJobs, f.jobs) <= 0 {
+	if f.seen[j] || r.paused(j) || len(f.seen) >= foresightJobs+len(r.active) || room(r.record.MaxJobs, f.jobs) <= 0 {
 		return
 	}
 	for g := range r.groupsOf(j) {
-		if room(r.w.Groups[g].MaxJobs, f.inGroup[g]) <= 0 {
+		if room(r.groupLimits[g], f.inGroup[g]) <= 0 {
 			return
 		}
 	}
@@ -125,7 +129,7 @@ func (f *foresight) count(e ending, sign int) {
 		f.inGroup[g] += sign
 	}
 	if e.inLane {
-		f.use = f.use.Plus(sign, f.run.nextResources(e.job).Amount())
+		f.use = f.use.Plus(sign, f.run.needs(e.job))
 		f.peak = f.peak.Max(f.use)
 	}
 }
@@ -136,7 +140,7 @@ func (f *foresight) satisfy(n workflow.Node, freed []workflow.JobIndex) []workfl
 	for _, d := range dependants[:min(len(dependants), foresightJobs)] {
 		switch f.met[d]++; {
 		case f.met[d] != r.unmet[r.graph.Slot(d)]:
-		case d.IsJoin():
+		case d.IsJoin() || waived(&r.jobs[d.Job()]):
 			freed = f.satisfy(d, freed)
 		case r.jobs[d.Job()].State == workflow.Waiting:
 			freed = append(freed, d.Job())
@@ -156,8 +160,8 @@ func (r *Run) guess(j workflow.JobIndex) time.Duration {
 // timeToEnd expects a job that is late to be as late again.
 func (r *Run) timeToEnd(j workflow.JobIndex) time.Duration {
 	a := r.jobs[j].Last()
-	if a.Handle != nil && a.StartedAt == 0 {
-		return workflow.MaxDuration // it is in the batch system's queue
+	if a.Handle != nil && a.StartedAt == 0 || r.paused(j) {
+		return workflow.MaxDuration // it is in the batch system's queue, or frozen
 	}
 	expected := r.guess(j)
 	if a.Handle != nil { // it is direct because it is long, or nobody knows

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sluice/internal/processing/core"
+	"sluice/internal/processing/revise"
 	"sluice/internal/workflow"
 )
 
@@ -32,7 +33,8 @@ type driver struct {
 type savedRun struct {
 	record workflow.Run
 	spec   *workflow.Spec
-	jobs   []workflow.JobStatus
+	workflow.Progress
+	events []workflow.Event
 }
 
 func newDriver() *driver {
@@ -51,11 +53,11 @@ func (d *driver) crash() {
 }
 
 func (d *driver) load(saved *savedRun) {
-	jobs := slices.Clone(saved.jobs)
+	jobs := slices.Clone(saved.Jobs)
 	for i := range jobs {
 		jobs[i].Attempts = slices.Clone(jobs[i].Attempts)
 	}
-	run := core.NewRun(saved.record, saved.spec, jobs)
+	run := core.NewRun(saved.record, saved.spec, workflow.Progress{Jobs: jobs, Marks: slices.Clone(saved.Marks)})
 	if d.byID[saved.record.ID] = run; !saved.record.Settled {
 		d.Add(run)
 	}
@@ -67,7 +69,7 @@ func (d *driver) submit(id workflow.RunID, spec *workflow.Spec) {
 }
 
 func (d *driver) submitAs(record workflow.Run, spec *workflow.Spec) {
-	saved := &savedRun{record, spec, make([]workflow.JobStatus, len(spec.Workflow.Jobs))}
+	saved := &savedRun{record: record, spec: spec}
 	d.disk = append(d.disk, saved)
 	d.load(saved)
 }
@@ -75,13 +77,33 @@ func (d *driver) submitAs(record workflow.Run, spec *workflow.Spec) {
 func (d *driver) save() {
 	for _, changes := range d.Changes() {
 		saved := d.disk[slices.IndexFunc(d.disk, func(s *savedRun) bool { return s.record.ID == changes.Run.ID })]
-		saved.record = changes.Run
+		saved.record, saved.spec, saved.events = changes.Run, d.byID[changes.Run.ID].Spec(), append(saved.events, changes.Events...)
+		saved.Jobs = append(saved.Jobs, make([]workflow.JobStatus, len(saved.spec.Workflow.Jobs)-len(saved.Jobs))...)
+		if changes.Marks != nil {
+			saved.Marks = slices.Clone(changes.Marks)
+		}
 		for _, change := range changes.Jobs {
 			change.Status.Attempts = slices.Clone(change.Status.Attempts)
-			saved.jobs[change.Job] = change.Status
+			saved.Jobs[change.Job] = change.Status
 		}
 	}
 	d.Saved()
+}
+
+func (d *driver) steer(id workflow.RunID, order core.Order, chosen core.Choice) core.Effect {
+	if d.Run(id) == nil {
+		d.Add(d.byID[id])
+	}
+	return d.byID[id].Steer(order, chosen, workflow.Event{Who: "user"})
+}
+
+func (d *driver) revision(id workflow.RunID, w *workflow.Workflow) core.Revision {
+	run := d.byID[id]
+	spec := *run.Spec()
+	if spec.Workflow = w; w == run.Spec().Workflow {
+		return core.Revision{}
+	}
+	return core.Revision{Spec: &spec, Number: run.Record().Revision + 1, Changed: revise.Changed(run.Spec().Workflow, w)}
 }
 
 func (d *driver) pass(time time.Duration) {

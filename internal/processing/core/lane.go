@@ -46,7 +46,7 @@ var resourceOption = regexp.MustCompile(`^(mem|gres|gpus|time|cpus-per|ntasks|no
 // makeLanes finds the pool, if any, that could take each template's jobs.
 func (r *Run) makeLanes() {
 	site := &r.spec.Site
-	r.direct = r.newLane()
+	r.direct, r.pooled = r.newLane(), nil
 	if site.Kind == workflow.Local {
 		r.pooled = []*lane{r.newLane()}
 		return
@@ -96,7 +96,7 @@ func (r *Run) laneOf(j workflow.JobIndex) *lane {
 	case l == nil, r.jobs[j].MayBeQueued, r.launches[r.w.Jobs[j].Command], r.spec.Pack == workflow.PackAuto && !short:
 	case !l.nodes.Amount().Holds(want.Amount()), r.stay(j)+2*pilotMargin > l.walltime:
 	case want.Walltime == 0 && r.w.TemplateOf(j).Retry.NotRestartable: // it could outlast its pilot
-	case slices.ContainsFunc(r.jobs[j].Attempts, func(a workflow.Attempt) bool { return a.Outlasted }):
+	case slices.ContainsFunc(r.tries(j), func(a workflow.Attempt) bool { return a.Outlasted }):
 	default:
 		return l
 	}
@@ -108,7 +108,7 @@ func (r *Run) laneOf(j workflow.JobIndex) *lane {
 func (l *lane) room() int {
 	r := l.run
 	room := r.room()
-	if r.w.MaxJobs == 0 || room <= 0 {
+	if r.record.MaxJobs == 0 || room <= 0 {
 		return room
 	}
 	mine, ok := r.ready.best(l)

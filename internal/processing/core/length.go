@@ -20,7 +20,7 @@ type length struct {
 
 // lengthOf goes by a job's estimate, else its command's history, else its walltime.
 func (r *Run) lengthOf(j workflow.JobIndex) length {
-	job, last := &r.w.Jobs[j], r.jobs[j].Last()
+	job, last := &r.w.Jobs[j], r.lastTry(j)
 	switch seen := r.runtimes[job.Command]; {
 	case r.spec.Replay != nil:
 		scaled := time.Duration(min(float64(job.Estimate)**r.spec.Replay, float64(workflow.MaxDuration)))
@@ -45,7 +45,7 @@ func (r *Run) stay(j workflow.JobIndex) time.Duration {
 }
 
 func (r *Run) placeJob(j workflow.JobIndex) place.Job {
-	return place.Job{Needs: r.nextResources(j).Amount(), Expected: r.lengthOf(j).usual, Stay: r.stay(j)}
+	return place.Job{Needs: r.needs(j), Expected: r.lengthOf(j).usual, Stay: r.stay(j)}
 }
 
 // learn adds an attempt to its command's history. One that was cut short still

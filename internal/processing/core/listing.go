@@ -46,8 +46,11 @@ func (s *site) pollDue() workflow.Instant {
 	if b.polling || len(b.watches) == 0 {
 		return 0
 	}
-	return max(b.notBefore, b.polledAt.Add(s.config.PollInterval))
+	return max(b.notBefore, b.polledAt.Add(time.Duration(float64(s.config.PollInterval)*(1+s.jitter))))
 }
+
+// silentAt is when a query that is still open starts to count as trouble.
+func (s *site) silentAt() workflow.Instant { return s.batch.askedAt.Add(s.config.PollInterval) }
 
 func (c *Core) poll(s *site) {
 	if due := s.pollDue(); due == 0 || c.now < due {
@@ -61,7 +64,7 @@ func (c *Core) poll(s *site) {
 		followed[w.attempt().Handle.Whole()] = true
 	}
 	poll.Followed = slices.SortedFunc(maps.Keys(followed), workflow.Handle.Compare)
-	b.polling, b.departed = true, nil
+	b.polling, b.askedAt, b.departed = true, c.now, nil
 	c.actions.Poll = append(c.actions.Poll, poll)
 }
 
@@ -83,6 +86,7 @@ func (c *Core) Listed(listing Listing) {
 	for _, r := range s.runs {
 		r.blind = listing.Blind[r.record.ID]
 	}
+	s.readjust()
 	index := indexEntries(listing.Entries)
 	for _, key := range slices.SortedFunc(maps.Keys(b.watches), workflow.AttemptKey.Compare) {
 		w := b.watches[key]
@@ -98,7 +102,7 @@ func (c *Core) Listed(listing Listing) {
 				w.judged(entry.Verdict)
 			}
 		case found:
-			w.listed(entry)
+			w.listed(entry, listing.Poll.at)
 		case listing.Poll.at >= w.sentAt.Add(listingLag):
 			w.removed = w.removed || w.absentSince == 0 && index.tokens[w.attempt().Handle.Token]
 			w.absent(listing.Poll)
@@ -106,19 +110,19 @@ func (c *Core) Listed(listing Listing) {
 	}
 }
 
-func (w *watch) listed(entry workflow.Entry) {
+func (w *watch) listed(entry workflow.Entry, asked workflow.Instant) {
 	handle := *w.attempt().Handle
 	handle.BatchID, handle.Cluster = entry.Handle.BatchID, entry.Handle.Cluster
 	w.bind(handle)
-	w.absentSince, w.removed, w.reason = 0, false, entry.Reason
-	w.hopeless = entry.Hopeless
+	w.absentSince, w.removed, w.listedAt = 0, false, asked
+	w.seen(entry, asked)
 	w.stale = w.stale && entry.Handle.Token == ""
 	switch {
 	case entry.Verdict.Cause != workflow.NotEnded:
 		w.judged(entry.Verdict)
 	case w.stopping():
-		w.run.site.batch.toStop[w.key] = true
-	case entry.Started && w.open() && w.job().State == workflow.Queued:
+		w.stopAgain()
+	case entry.Started && w.queued():
 		w.run.setState(w.key.Job, workflow.Running)
 	}
 }
@@ -132,6 +136,8 @@ func (w *watch) judged(verdict workflow.Outcome) {
 		w.review(verdict)
 	case w.stopping():
 		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
+	case verdict.Cause == workflow.Cancellation && w.recalling && w.queued():
+		w.giveUp()
 	case verdict.Cause != workflow.Success:
 		r.finish(j, r.core.now, verdict)
 	case w.attempt().KilledWith != 0:
@@ -148,7 +154,7 @@ func (w *watch) review(verdict workflow.Outcome) {
 	r.site.unwatch(w.key)
 	r.touch(j)
 	// Cancelling a run cancels whole arrays, with any element that was just leaving.
-	if verdict.Cause == workflow.Success || verdict.Cause == workflow.Cancellation && r.record.Cancelled {
+	if verdict.Cause == workflow.Success || verdict.Cause == workflow.Cancellation && r.marks[j].Cancelled {
 		return
 	}
 	if a.Outcome.Cause == workflow.Success {
@@ -169,13 +175,16 @@ func (w *watch) absent(poll Poll) {
 	overdue := poll.at.Sub(w.absentSince) >= lostAfter
 	ask := r.site.config.Offer.Accounting && handle.BatchID != "" && !w.accounted && !overdue
 	switch {
-	case handle.BatchID == "" && w.job().State == workflow.Queued:
+	case handle.BatchID == "" && w.job().State == workflow.Queued && !w.job().Again: // a late copy must not pass for the rerun
 		if !r.blind || w.stopping() {
-			w.job().MayBeQueued = true
-			w.setBack(w.reason)
+			w.giveUp()
 		}
 	case w.stopping():
 		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
+	case w.recalling && w.queued() && !r.blind:
+		w.giveUp()
+	case w.removed && w.queued() && w.absentSince < poll.at && !overdue:
+		r.core.actions.Probe = append(r.core.actions.Probe, Probe{r.record.Folder, w.key})
 	case ask:
 		r.site.batch.departed = append(r.site.batch.departed, *handle)
 	case !w.open():
@@ -183,11 +192,35 @@ func (w *watch) absent(poll Poll) {
 	case w.attempt().KilledWith != 0:
 		w.finishKilled()
 	case !overdue || r.blind:
-	case w.removed && w.job().State == workflow.Queued:
+	case (w.removed || r.site.config.Offer.Forgetful) && w.queued():
 		// Slurm keeps no record of an element that is cancelled while it waits.
 		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
 	default:
 		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Lost, Detail: "it left the batch system without an exit record"})
+	}
+}
+
+// giveUp withdraws an attempt that the batch system does not seem to have.
+func (w *watch) giveUp() {
+	w.job().MayBeQueued = true
+	if w.recalling {
+		w.reason = ""
+	}
+	w.setBack(w.reason)
+}
+
+// A Probe asks whether an attempt has been claimed.
+type Probe struct {
+	Folder string
+	Key    workflow.AttemptKey
+}
+
+// Unclaimed says that a probed attempt never started, so it has no exit record to wait for.
+func (c *Core) Unclaimed(key workflow.AttemptKey) {
+	if r := c.runs[key.Run]; r != nil {
+		if w := r.site.batch.watches[key]; w != nil && w.removed && w.queued() {
+			r.finish(key.Job, c.now, workflow.Outcome{Cause: workflow.Cancellation})
+		}
 	}
 }
 
@@ -196,7 +229,7 @@ func (w *watch) finishKilled() {
 	const startUp = 10 * time.Second // the batch system's clock starts before the wrapper's
 	a := w.attempt()
 	outcome := workflow.Exited(int(a.KilledWith))
-	if a.Walltime > 0 && a.EndedAt.Sub(a.StartedAt) >= max(a.Walltime, time.Minute)-startUp {
+	if a.Resources.Walltime > 0 && a.EndedAt.Sub(a.StartedAt) >= max(a.Resources.Walltime, time.Minute)-startUp {
 		outcome = workflow.Outcome{Cause: workflow.Timeout}
 	}
 	w.run.finish(w.key.Job, w.run.core.now, outcome)

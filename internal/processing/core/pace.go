@@ -33,7 +33,7 @@ func (p *pace) ended(job *workflow.JobStatus, predicted float64) {
 // timeLeft is the longer of the critical path and of the remaining work at the
 // present width, both scaled by how predictions have held so far.
 func (r *Run) timeLeft() (time.Duration, bool) {
-	if len(r.active) == 0 || r.record.Cancelled {
+	if len(r.active) == 0 || r.record.Cancelled || r.tallies.paused.Total() > 0 || r.record.Stall != "" {
 		return 0, false
 	}
 	scale := 1.0

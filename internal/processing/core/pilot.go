@@ -120,7 +120,7 @@ func (p *pilot) freeStranded() {
 			}
 			job := &t.run.jobs[key.Job]
 			a := job.Last()
-			overdue = overdue && (job.StopAs.Ended() || a.Walltime > 0 && now.Sub(a.QueuedAt) > a.Walltime+pilotMargin)
+			overdue = overdue && (job.StopAs.Ended() || a.Resources.Walltime > 0 && now.Sub(a.QueuedAt) > a.Resources.Walltime+pilotMargin)
 		}
 	}
 	for _, w := range p.workers {
@@ -165,11 +165,11 @@ func (p *pilot) charge() {
 
 // coreSeconds is what a job's latest attempt used between two times.
 func (r *Run) coreSeconds(j workflow.JobIndex, from, to workflow.Instant) float64 {
-	a, shape := r.jobs[j].Last(), r.w.TemplateOf(j).Resources
+	a := r.jobs[j].Last()
 	if a.StartedAt == 0 {
 		return 0
 	}
-	return float64(shape.Nodes*shape.Cores) * max(0, to.Sub(max(from, a.StartedAt)).Seconds())
+	return float64(a.Resources.Nodes*a.Resources.Cores) * max(0, to.Sub(max(from, a.StartedAt)).Seconds())
 }
 
 // A Read asks for the journal that a pilot's worker left.

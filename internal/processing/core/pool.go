@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -117,7 +118,11 @@ func (p *pool) nodes() (workers []*worker, nodes []place.Node) {
 
 // machine is the local site at the size that this run was given. The site is as
 // large as any live run says.
-func (r *Run) machine() workflow.Amount { return r.spec.Site.Offer.Queues[0].Nodes[0].Amount() }
+func (r *Run) machine() workflow.Amount {
+	machine := r.spec.Site.Offer.Queues[0].Nodes[0].Amount()
+	machine.Cores = cmp.Or(r.record.Overrides.Cores, machine.Cores)
+	return machine
+}
 
 func (r *Run) exceedsOwnSize(needs workflow.Amount) bool {
 	return r.site.batch == nil && r.machine().Cores < r.core.local.capacity.Cores && r.cores+needs.Cores > r.machine().Cores

@@ -14,7 +14,7 @@ func Preview(record workflow.Run, spec *workflow.Spec) iter.Seq2[workflow.Submis
 	return func(yield func(workflow.Submission, bool) bool) {
 		w, unlimited, local := *spec.Workflow, *spec, spec.Site.Kind == workflow.Local
 		w.Groups, unlimited.Workflow = make([]workflow.Group, len(w.Groups)), &w
-		r, limit := NewRun(record, &unlimited, nil), defaultMaxArray
+		r, limit := NewRun(record, &unlimited, workflow.Progress{}), defaultMaxArray
 		if local {
 			limit = 1
 		}

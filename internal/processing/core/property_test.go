@@ -26,22 +26,23 @@ func TestMain(m *testing.M) {
 func TestRandomRuns(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := &world{driver: newDriver(), t: t, ledger: map[workflow.AttemptKey]workflow.Cause{}}
+		w.pasts, w.frozenByWorker = map[workflow.RunID]*past{}, map[workflow.AttemptKey]bool{}
 		w.workers = []*fakeWorker{{world: w}}
 		siteLimit := rapid.IntRange(0, 6).Draw(t, "site limit")
-		cancelled := map[workflow.RunID]bool{}
+		steered := rapid.Bool().Draw(t, "steered")
 		submit := func() {
 			if len(w.order) < 3 {
 				w.submit(workflow.RunID(fmt.Sprint("run", len(w.order))), randomSpec(t, siteLimit))
 			}
 		}
 		submit()
-		t.Repeat(w.actions(submit, cancelled))
+		t.Repeat(w.actions(submit, steered))
 		w.drain()
-		w.checkResults(cancelled)
+		w.checkResults()
 	})
 }
 
-func (w *world) actions(submit func(), cancelled map[workflow.RunID]bool) map[string]func(*rapid.T) {
+func (w *world) actions(submit func(), steered bool) map[string]func(*rapid.T) {
 	t := w.t
 	often := func(label string) bool { return rapid.IntRange(0, 4).Draw(t, label) < 4 }
 	events := map[string]func(){
@@ -70,15 +71,10 @@ func (w *world) actions(submit func(), cancelled map[workflow.RunID]bool) map[st
 				w.crashEngine()
 			}
 		},
-		"cancel": func() {
-			if id := rapid.SampledFrom(w.order).Draw(t, "run"); !often("spared") && !often("spared again") {
-				cancelled[id] = true
-				jobs := rapid.SliceOfN(rapid.Int32Range(0, int32(len(w.byID[id].Spec().Workflow.Jobs)-1)), 0, 2).Draw(t, "jobs")
-				w.Cancel(id, mapped(jobs, func(j int32) workflow.JobIndex { return workflow.JobIndex(j) }))
-				w.decide()
-				w.commit()
-			}
-		},
+		"adjust": func() { w.answerAdjusts(often("works"), rapid.Bool().Draw(t, "arrives")) },
+	}
+	if steered {
+		events["steer"], events["steer more"] = w.steerAtRandom, w.steerAtRandom
 	}
 	actions := map[string]func(*rapid.T){}
 	for name, event := range events {
@@ -92,12 +88,13 @@ func (w *world) round(ends int) {
 	for _, event := range []func(){
 		w.attach, w.readOrders, w.commit, func() { w.answerCalls(workflow.Accepted, true) }, func() { w.startQueued(ends) },
 		func() {
-			jobs := slices.DeleteFunc(w.running(), func(key workflow.AttemptKey) bool { return w.byID[key.Run].Record().Pilots })
+			jobs := slices.DeleteFunc(w.running(), func(key workflow.AttemptKey) bool { return w.byID[key.Run].Record().Pilots || w.frozen(key) })
 			for _, key := range jobs[:min(ends, len(jobs))] {
 				w.end(key, outcomes["ok"])
 			}
 		},
 		w.hearWorker, w.readSpool, func() { w.answerPolls(true) }, func() { w.answerStops(true) }, func() { w.answerPilots(true) },
+		func() { w.answerAdjusts(true, true) },
 	} {
 		event()
 		w.decide()
@@ -107,6 +104,15 @@ func (w *world) round(ends int) {
 // drain shows that no run is stuck once the faults stop. Time moves only when the
 // core asks for it, so a missing deadline is caught too.
 func (w *world) drain() {
+	for range 8 {
+		w.pass(time.Minute)
+		w.round(0)
+		w.round(0)
+	}
+	w.checkPauses()
+	for _, id := range w.order {
+		w.give(id, core.Resume{}, nil)
+	}
 	for range 2000 {
 		w.round(100)
 		w.commit()
@@ -163,6 +169,7 @@ func (w *world) checkViews() {
 		run := w.byID[id]
 		flow, site := run.Spec().Workflow, run.Spec().Site
 		var counts workflow.Counts
+		active := 0
 		inGroup := make([]int, len(flow.Groups))
 		for j := range workflow.JobIndex(len(flow.Jobs)) {
 			job := run.Job(j)
@@ -170,10 +177,10 @@ func (w *world) checkViews() {
 			if job.Reason == "" && job.State != workflow.Running && job.State != workflow.Succeeded || job.Reason == "is about to start" {
 				w.t.Fatalf("%s %s is %s, and its reason is %q", id, job.ID, job.State, job.Reason)
 			}
-			if !job.State.Active() {
+			if n := len(job.Attempts); n == 0 || job.Attempts[n-1].Outcome.Cause != workflow.NotEnded {
 				continue
 			}
-			if job.Attempts[len(job.Attempts)-1].Seat == nil {
+			if active++; job.Attempts[len(job.Attempts)-1].Seat == nil {
 				onSite[site.Kind]++
 			}
 			for g := flow.Jobs[j].Group; g != workflow.NoGroup; g = flow.Groups[g].Parent {
@@ -184,7 +191,9 @@ func (w *world) checkViews() {
 		if counts != run.Summary().Counts {
 			w.t.Fatalf("%s counts %v but has %v", id, run.Summary().Counts, counts)
 		}
-		w.checkLimit("run", int(counts.Active()), flow.MaxJobs)
+		if !w.past(id).limited {
+			w.checkLimit("run", active, flow.MaxJobs)
+		}
 		w.checkLimit("site", onSite[site.Kind], site.MaxJobs)
 		run.Reasons()
 	}
@@ -197,29 +206,29 @@ func (w *world) checkLimit(what string, used, limit int) {
 }
 
 // checkResults compares what is on disk at the end with the ledger.
-func (w *world) checkResults(cancelled map[workflow.RunID]bool) {
+func (w *world) checkResults() {
 	if running := w.running(); len(running) > 0 {
 		w.t.Fatalf("%v still run", running)
 	}
 	w.crash()
 	for _, id := range w.order {
 		run := w.byID[id]
-		flow := run.Spec().Workflow
+		flow, past := run.Spec().Workflow, w.past(id)
 		for j := range workflow.JobIndex(len(flow.Jobs)) {
 			job, really := run.Job(j), w.succeeded(id, j)
 			blocked := slices.ContainsFunc(parentsOf(flow, j), func(p workflow.JobIndex) bool { return run.State(p) != workflow.Succeeded })
 			switch {
 			case job.State == workflow.Succeeded && !really:
 				w.t.Fatalf("%s %s is called a success", id, job.ID)
-			case cancelled[id]:
+			case past.cancelled || past.skipped:
 			case really && job.State != workflow.Succeeded, blocked != (job.State == workflow.Skipped), job.State == workflow.Cancelled:
 				w.t.Fatalf("%s %s is %s (%s); really succeeded: %t", id, job.ID, job.State, job.Reason, really)
-			case len(job.Attempts) > 1+flow.TemplateOf(j).Retry.Times+3:
+			case !past.rerun && len(job.Attempts) > 1+flow.TemplateOf(j).Retry.Times+3:
 				w.t.Fatalf("%s %s made %d attempts", id, job.ID, len(job.Attempts))
 			}
 		}
 		summary := run.Summary()
-		if all := summary.Counts[workflow.Succeeded] == summary.Counts.Total(); all != (summary.State == workflow.RunSucceeded) {
+		if all := summary.Counts[workflow.Succeeded] == summary.Counts.Total(); all != (summary.State == workflow.RunSucceeded) && !past.skipped || !summary.State.Ended() {
 			w.t.Fatalf("%s is %s with %v", id, summary.State, summary.Counts)
 		}
 	}

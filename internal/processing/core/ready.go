@@ -28,9 +28,25 @@ func (r *Run) outranks(a, b workflow.JobIndex) bool {
 }
 
 func (q *readyQueue) push(j workflow.JobIndex) {
+	if q.run.marks[j].Restraint != workflow.Unpaused {
+		return
+	}
 	l := q.run.laneOf(j)
 	if l.jobs.push(j); l.pool != nil {
 		l.pool.changed = true
+	}
+}
+
+// refill starts afresh, after a change of ranks, limits or pauses.
+func (q *readyQueue) refill() {
+	clear(q.parked)
+	for _, l := range append([]*lane{q.run.direct}, q.run.pooled...) {
+		l.jobs.items = l.jobs.items[:0]
+	}
+	for j, job := range q.run.eachJob {
+		if job.State == workflow.Ready {
+			q.push(j)
+		}
 	}
 }
 
@@ -72,7 +88,7 @@ func (q *readyQueue) unpark(j workflow.JobIndex) {
 }
 
 func (q *readyQueue) full(g workflow.GroupIndex) bool {
-	limit := q.run.w.Groups[g].MaxJobs
+	limit := q.run.groupLimits[g]
 	return limit > 0 && q.active[g] >= limit
 }
 

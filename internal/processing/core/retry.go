@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"sluice/internal/processing/admit"
@@ -15,12 +16,24 @@ func siteFault(o workflow.Outcome) bool {
 	return o.Cause == workflow.NodeFailure || o.Cause == workflow.Lost
 }
 
+// tries are a job's attempts since it was last rerun.
+func (r *Run) tries(j workflow.JobIndex) []workflow.Attempt {
+	return r.jobs[j].Attempts[r.jobs[j].Before:]
+}
+
+func (r *Run) lastTry(j workflow.JobIndex) *workflow.Attempt {
+	if len(r.tries(j)) == 0 {
+		return nil
+	}
+	return r.jobs[j].Last()
+}
+
 // mayRetry decides on a job whose latest attempt has failed.
 func (r *Run) mayRetry(j workflow.JobIndex) bool {
 	job, policy := &r.jobs[j], r.w.TemplateOf(j).Retry
-	siteFaults := 0
-	for i := range job.Attempts {
-		if siteFault(job.Attempts[i].Outcome) {
+	siteFaults, tries := 0, r.tries(j)
+	for i := range tries {
+		if siteFault(tries[i].Outcome) {
 			siteFaults++
 		}
 	}
@@ -30,7 +43,7 @@ func (r *Run) mayRetry(j workflow.JobIndex) bool {
 	case siteFault(outcome):
 		return !policy.NotRestartable && siteFaults <= freeRestarts
 	}
-	return len(job.Attempts)-siteFaults <= policy.Times
+	return len(tries)-siteFaults <= policy.Times
 }
 
 // retryAt is when a job's delay after a failure is over; zero if it has none.
@@ -38,28 +51,32 @@ func (r *Run) retryAt(j workflow.JobIndex) workflow.Instant {
 	if setback, ok := r.setbacks[j]; ok {
 		return setback.until
 	}
-	last, delay := r.jobs[j].Last(), r.w.TemplateOf(j).Retry.Delay
+	last, delay := r.lastTry(j), r.w.TemplateOf(j).Retry.Delay
 	if last == nil || delay == 0 || siteFault(last.Outcome) {
 		return 0
 	}
 	return last.EndedAt.Add(delay)
 }
 
-// resourcesOf returns what an attempt asked for.
-func (r *Run) resourcesOf(j workflow.JobIndex, a *workflow.Attempt) workflow.Resources {
-	resources := r.w.TemplateOf(j).Resources
-	resources.Memory, resources.Walltime = a.Memory, a.Walltime
-	return resources
+// needs is what a job has of its node, or will ask for.
+func (r *Run) needs(j workflow.JobIndex) workflow.Amount {
+	if job := &r.jobs[j]; job.State.Active() {
+		return job.Last().Resources.Amount()
+	}
+	return r.nextResources(j).Amount()
 }
 
 // nextResources is what a job's next attempt asks for: twice as much of whatever
 // the last one ran out of.
 func (r *Run) nextResources(j workflow.JobIndex) workflow.Resources {
-	t, last := r.w.TemplateOf(j), r.jobs[j].Last()
+	t, last := r.w.TemplateOf(j), r.lastTry(j)
 	if last == nil {
 		return t.Resources
 	}
-	next := r.resourcesOf(j, last)
+	next := t.Resources
+	if slices.ContainsFunc(r.tries(j), ranOut) {
+		next.Memory, next.Walltime = max(next.Memory, last.Resources.Memory), max(next.Walltime, last.Resources.Walltime)
+	}
 	memory, walltime := admit.Ceiling(t, &r.spec.Site)
 	switch last.Outcome.Cause {
 	case workflow.OutOfMemory:
@@ -72,6 +89,10 @@ func (r *Run) nextResources(j workflow.JobIndex) workflow.Resources {
 	default:
 	}
 	return next
+}
+
+func ranOut(a workflow.Attempt) bool {
+	return a.Outcome.Cause == workflow.OutOfMemory || a.Outcome.Cause == workflow.Timeout
 }
 
 func doubled[T ~int64](amount, ceiling T) T { return max(amount, min(2*amount, ceiling)) }

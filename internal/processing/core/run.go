@@ -9,15 +9,17 @@ import (
 
 // A Run is a workflow under way.
 type Run struct {
-	record workflow.Run
-	spec   *workflow.Spec
-	w      *workflow.Workflow
-	graph  *graph.Graph
-	jobs   []workflow.JobStatus
+	record  workflow.Run
+	spec    *workflow.Spec
+	w       *workflow.Workflow
+	graph   *graph.Graph
+	jobs    []workflow.JobStatus
+	marks   []workflow.Mark
+	tallies tallies
 
 	// By the graph's slots.
 	ranks  []graph.Rank
-	unmet  []int32 // parents that have not succeeded
+	unmet  []int32 // parents that are not done
 	doomed []bool  // follows a job that did not succeed
 
 	direct         *lane
@@ -28,25 +30,29 @@ type Run struct {
 	allRuntimes    workflow.Runtime
 	longestPath    float64
 
-	ready    readyQueue
-	delayed  heap[delay]
-	setbacks map[workflow.JobIndex]setback
-	active   map[workflow.JobIndex]struct{}
-	cores    int   // of the active jobs
-	reserved int   // places under its limit that a pass is holding
-	blind    bool  // its exit records could not be read at the last listing
-	watched  int   // attempts that its batch site is following, and pilots not yet closed
-	pending  []int // by join: how many of its first members are known to have succeeded
+	groupLimits []int
+	ready       readyQueue
+	delayed     heap[delay]
+	setbacks    map[workflow.JobIndex]setback
+	active      map[workflow.JobIndex]struct{}
+	cores       int   // of the active jobs
+	reserved    int   // places under its limit that a pass is holding
+	blind       bool  // its exit records could not be read at the last listing
+	watched     int   // attempts that its batch site is following, and pilots not yet closed
+	pending     []int // by join: how many of its first members are known to have succeeded
 
 	core         *Core // nil unless the run was added
 	site         *site
 	waitingSince workflow.Instant
 	turn         uint64
+	blockedSince workflow.Instant
 
-	pace    pace
-	history history
-	dirty   []workflow.JobIndex
-	listed  bool // in core.unsaved
+	pace     pace
+	history  history
+	dirty    []workflow.JobIndex
+	remarked bool
+	events   []workflow.Event
+	listed   bool // in core.unsaved
 }
 
 type delay struct {
@@ -54,49 +60,15 @@ type delay struct {
 	job   workflow.JobIndex
 }
 
-// NewRun prepares a run from what was saved; jobs is nil for a new one. It does
-// the work that grows with the run's size, so call it outside the driver's loop.
-func NewRun(record workflow.Run, spec *workflow.Spec, jobs []workflow.JobStatus) *Run {
-	w := spec.Workflow
-	if jobs == nil {
-		jobs = make([]workflow.JobStatus, len(w.Jobs))
+// NewRun prepares a run from what was saved; a new one has no progress. It does the
+// work that grows with the run's size, so call it outside the driver's loop.
+func NewRun(record workflow.Run, spec *workflow.Spec, progress workflow.Progress) *Run {
+	r := &Run{
+		record: record, jobs: progress.Jobs, marks: progress.Marks,
+		active: map[workflow.JobIndex]struct{}{}, setbacks: map[workflow.JobIndex]setback{},
 	}
-	r := &Run{record: record, spec: spec, w: w, graph: graph.New(w), jobs: jobs}
-	r.ranks = r.graph.Ranks(r.predictedSeconds)
-	r.unmet = r.graph.ParentCounts()
-	r.doomed = make([]bool, r.graph.Size())
-	r.pending = make([]int, len(w.Joins))
-	r.active = map[workflow.JobIndex]struct{}{}
-	r.setbacks = map[workflow.JobIndex]setback{}
-	r.ready = newReadyQueue(r)
-	r.makeLanes()
-	r.runtimes = make([]workflow.Runtime, len(w.Commands))
-	for command, seen := range spec.History {
-		r.runtimes[command] = seen
-	}
-	r.delayed.before = func(a, b delay) bool { return a.until < b.until || a.until == b.until && a.job < b.job }
-
-	for j, job := range r.eachJob {
-		if job.State == workflow.Succeeded {
-			r.satisfy(workflow.JobNode(j), func(workflow.JobIndex) {})
-		}
-		for i := range job.Attempts {
-			r.learn(j, &job.Attempts[i])
-		}
-	}
-	r.record.Counts = workflow.Counts{}
-	for j, job := range r.eachJob {
-		if job.State.Pending() {
-			job.State = r.enqueue(j)
-			r.laneOf(j).work += r.predictedSeconds(j)
-			r.longestPath = max(r.longestPath, r.ranks[j].Path)
-		}
-		r.record.Counts[job.State]++
-		r.pace.remaining += r.predictedSeconds(j)
-		if job.State.Ended() {
-			r.pace.ended(job, r.predictedSeconds(j))
-		}
-	}
+	r.take(spec)
+	r.plan()
 	return r
 }
 
@@ -159,7 +131,7 @@ func (r *Run) satisfy(n workflow.Node, freed func(workflow.JobIndex)) {
 		slot := r.graph.Slot(d)
 		switch r.unmet[slot]--; {
 		case r.unmet[slot] > 0:
-		case d.IsJoin():
+		case d.IsJoin() || waived(&r.jobs[d.Job()]):
 			r.satisfy(d, freed)
 		default:
 			freed(d.Job())
@@ -185,6 +157,9 @@ func (r *Run) changes() workflow.Changes {
 	slices.Sort(r.dirty)
 	r.dirty = slices.Compact(r.dirty)
 	changes := workflow.Changes{Run: r.record, Jobs: make([]workflow.JobChange, len(r.dirty))}
+	if changes.Events = r.events; r.remarked {
+		changes.Marks = r.marks
+	}
 	for i, j := range r.dirty {
 		changes.Jobs[i] = workflow.JobChange{Job: j, Status: r.jobs[j]}
 	}
@@ -194,7 +169,7 @@ func (r *Run) changes() workflow.Changes {
 // conclude ends the run once all its jobs have ended. A late verdict can still
 // turn success into failure, until the run is settled.
 func (r *Run) conclude() {
-	counts := r.record.Counts
+	counts, was := r.record.Counts, r.record.State
 	switch {
 	case counts.Ended() < counts.Total():
 		return
@@ -202,12 +177,15 @@ func (r *Run) conclude() {
 		r.record.State = workflow.RunCancelled
 	case counts[workflow.Failed] > 0:
 		r.record.State = workflow.RunFailed
-	case counts[workflow.Succeeded] < counts.Total():
+	case counts[workflow.Succeeded]+r.tallies.waived < counts.Total():
 		r.record.State = workflow.RunCancelled
 	default:
 		r.record.State = workflow.RunSucceeded
 	}
-	if r.record.EndedAt == 0 {
+	if r.record.State != was {
+		r.note(workflow.Event{Kind: workflow.Completion, Detail: r.record.State.String()})
+	}
+	if r.record.Stall = ""; r.record.EndedAt == 0 {
 		r.record.EndedAt = r.core.now
 		for _, l := range r.pooled {
 			l.pool.reviewedAt = 0 // its pilots may go at once
@@ -216,5 +194,6 @@ func (r *Run) conclude() {
 			}
 		}
 	}
-	r.record.Settled = r.watched == 0
+	// The local worker may have attempts that a crash made the core forget.
+	r.record.Settled = r.watched == 0 && (r.site.batch != nil || r.core.local.met || r.record.Settled)
 }

@@ -23,7 +23,10 @@ import (
 //	start JOB, end JOB... [OUTCOME]    reports from a worker or a wrapper
 //	receipt ANSWER                     to the last submission; ids count from 1
 //	listing [error] [blind]            to the last poll (JOB STATE on each line)
-//	attach [JOB...], returned JOB..., stopped, cancel RUN [JOB...]
+//	attach [JOB...], returned JOB..., stopped, unclaimed JOB
+//	pause|freeze|resume|cancel|skip|rerun|priority|limit|move RUN [JOB...] [to=] [group=] [memory=]    (rerun takes a new workflow)
+//	adjusted [error] [JOB...]          to the last change of batch jobs, with those recalled
+//	events
 //	join PILOT, cut-off PILOT, journal [JOB...]    for pilots, which are named p1, p2…
 //	pass DURATION, crash [unsaved], disk full|free, show
 func TestScenarios(t *testing.T) {
@@ -78,9 +81,18 @@ func (s *scenario) play(t *testing.T, d *datadriven.TestData) string {
 		})})
 	case "stopped":
 		s.Stopped(s.stop)
-	case "cancel":
-		w := s.byID[workflow.RunID(words[0])].Spec().Workflow
-		s.Cancel(workflow.RunID(words[0]), mapped(words[1:], func(id string) workflow.JobIndex { return indexOf(w, id) }))
+	case "unclaimed":
+		s.Unclaimed(s.keys[words[0]])
+	case "pause", "freeze", "resume", "cancel", "skip", "rerun", "priority", "limit", "move":
+		return s.command(d.Cmd, words, d.Input)
+	case "adjusted":
+		if slices.Contains(words, "error") {
+			s.Adjusted(slurmSite, nil, errors.New("no answer"))
+		} else {
+			s.Adjusted(slurmSite, mapped(words, func(job string) workflow.Handle { return s.handles[job] }), nil)
+		}
+	case "events":
+		return s.events()
 	case "pass":
 		s.pass(must(workflow.ParseDuration(words[0])))
 	case "crash":
@@ -136,7 +148,7 @@ func (s *scenario) listing(words []string, input string) core.Listing {
 	}
 	for line := range strings.Lines(input) {
 		f := strings.Fields(line)
-		entry := workflow.Entry{Handle: s.handles[f[0]], Started: f[1] == "running", Verdict: outcomes[f[1]], Reason: options(f)["reason"], Hopeless: f[1] == "hopeless"}
+		entry := workflow.Entry{Handle: s.handles[f[0]], Started: f[1] == "running", Verdict: outcomes[f[1]], Reason: options(f)["reason"], Hopeless: f[1] == "hopeless", Held: f[1] == "held", Stuck: f[1] == "stuck"}
 		entry.Handle.Token = workflow.Token(cmp.Or(options(f)["token"], string(entry.Handle.Token)))
 		listing.Entries = append(listing.Entries, entry)
 	}
@@ -180,7 +192,7 @@ func (s *scenario) describe(actions core.Actions) string {
 			fmt.Fprintln(&out, "list")
 		}
 	}
-	return out.String() + s.describePilots(actions)
+	return out.String() + s.describeChanges(actions) + s.describePilots(actions)
 }
 
 func (s *scenario) pilotName(prefix string, id workflow.WorkerID) string {

@@ -18,6 +18,10 @@ type site struct {
 
 	// Jobs that the site itself has. Packed jobs are their pilots' business.
 	jobs, queued int
+
+	configuredAt workflow.Instant // the submission of the run whose settings it has
+	reranked     bool             // some run's priorities have been changed
+	jitter       float64          // the part of an interval by which its polls are late
 }
 
 // room is how many more jobs a limit allows.
@@ -30,7 +34,7 @@ func room(limit, used int) int {
 
 func (s *site) room() int { return room(s.config.MaxJobs, s.jobs) }
 
-func (r *Run) room() int { return room(r.w.MaxJobs, len(r.active)+r.reserved) }
+func (r *Run) room() int { return room(r.record.MaxJobs, len(r.active)+r.reserved) }
 
 func (s *site) pool(key workflow.PoolKey) *pool {
 	if i := slices.IndexFunc(s.pools, func(p *pool) bool { return p.key == key }); i >= 0 {
@@ -43,6 +47,7 @@ func (s *site) pool(key workflow.PoolKey) *pool {
 
 func (s *site) add(r *Run) {
 	s.runs, s.direct = append(s.runs, r), append(s.direct, r.direct)
+	s.reranked = s.reranked || r.record.Reranked
 	for _, l := range r.pooled {
 		l.pool = s.pool(l.key)
 		l.pool.join(l)

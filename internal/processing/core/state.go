@@ -5,7 +5,14 @@ import "sluice/internal/workflow"
 // end gives a job its final state, with the consequences for its descendants.
 func (r *Run) end(j workflow.JobIndex, state workflow.JobState) {
 	r.setState(j, state)
-	if state != workflow.Succeeded {
+	if state == workflow.Failed && !r.record.Failing {
+		r.record.Failing = true
+		r.note(workflow.Event{Kind: workflow.Failure, Patterns: []string{r.w.Jobs[j].ID}, Detail: r.whyFailed(j)})
+	}
+	switch waived := r.jobs[j].Waived; {
+	case waived && r.unmet[j] > 0:
+		return
+	case !waived && state != workflow.Succeeded:
 		r.skipDescendants(j)
 		return
 	}
@@ -23,9 +30,9 @@ func (r *Run) setState(j workflow.JobIndex, state workflow.JobState) {
 	if state == workflow.Ready && r.record.Counts[workflow.Ready] == 0 {
 		r.waitingSince = r.core.now
 	}
+	r.tally(j, -1)
 	job.State = state
-	r.record.Counts[old]--
-	r.record.Counts[state]++
+	r.tally(j, +1)
 	r.countQueued(job, old, -1)
 	r.countQueued(job, state, +1)
 	for _, l := range r.pooled {
@@ -48,6 +55,22 @@ func (r *Run) setState(j workflow.JobIndex, state workflow.JobState) {
 	}
 }
 
+// tallies are the counts that a run's record does not have.
+type tallies struct {
+	paused workflow.Counts // by the state underneath
+	waived int32
+}
+
+// tally counts a job in (+1) or out (-1). It goes round any change of its state, stop or mark.
+func (r *Run) tally(j workflow.JobIndex, sign int32) {
+	job := &r.jobs[j]
+	if r.record.Counts[job.State] += sign; r.paused(j) {
+		r.tallies.paused[job.State] += sign
+	} else if waived(job) {
+		r.tallies.waived += sign
+	}
+}
+
 // occupy counts a job in (+1) or out of (-1) the limits of its groups and site.
 func (r *Run) occupy(j workflow.JobIndex, sign int) {
 	if sign > 0 {
@@ -57,7 +80,7 @@ func (r *Run) occupy(j workflow.JobIndex, sign int) {
 	}
 	r.ready.occupy(j, sign)
 	a := r.jobs[j].Last()
-	needs := r.resourcesOf(j, a).Amount()
+	needs := a.Resources.Amount()
 	r.cores += sign * needs.Cores
 	if a.Seat == nil {
 		r.site.jobs += sign

@@ -48,6 +48,7 @@ func (c *Core) submit(s *site) {
 	}
 	jobs := r.takeArray(r.direct, min(limit, r.direct.room()), floor)
 	r.served()
+	b.submitter = r
 
 	token := workflow.Token(fmt.Sprint(r.record.ID, "-", c.options.Life, "-", c.turns))
 	submission := r.submission(token, jobs)
@@ -123,7 +124,7 @@ func (r *Run) submission(token workflow.Token, jobs []workflow.JobIndex) workflo
 		Dir:       r.record.Dir,
 		Context:   r.spec.Context,
 		Resources: r.nextResources(jobs[0]),
-		Queue:     cmp.Or(t.Queue, site.Queue),
+		Queue:     r.queueOf(jobs[0]),
 		Account:   cmp.Or(t.Account, site.Account),
 	}
 	if len(jobs) > 1 || r.record.Pilots {

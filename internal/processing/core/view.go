@@ -27,12 +27,11 @@ type JobView struct {
 // An AttemptView is an attempt with what follows from its job.
 type AttemptView struct {
 	workflow.Attempt
-	Number    int32
-	Resources workflow.Resources
-	LogPath   string
+	Number  int32
+	LogPath string
 }
 
-// Spec never changes, so it may be read outside the driver's loop.
+// Spec is replaced and never changed, so what it returns may be read outside the driver's loop.
 func (r *Run) Spec() *workflow.Spec { return r.spec }
 
 // Record is what is saved about the run as a whole.
@@ -41,6 +40,11 @@ func (r *Run) Record() workflow.Run { return r.record }
 // Summary describes the run.
 func (r *Run) Summary() Summary {
 	summary := Summary{Run: r.record, Trouble: r.Trouble()}
+	summary.State = r.Phase()
+	for state, paused := range r.tallies.paused {
+		summary.Counts[state] -= paused
+		summary.Counts[workflow.Paused] += paused
+	}
 	for j := range r.active {
 		summary.Used += r.coreSeconds(j, 0, r.core.now)
 	}
@@ -50,16 +54,21 @@ func (r *Run) Summary() Summary {
 	return summary
 }
 
-// State returns a job's state.
-func (r *Run) State(j workflow.JobIndex) workflow.JobState { return r.jobs[j].State }
+// State returns a job's state as users see it.
+func (r *Run) State(j workflow.JobIndex) workflow.JobState {
+	if r.paused(j) {
+		return workflow.Paused
+	}
+	return r.jobs[j].State
+}
 
 // Job describes a job.
 func (r *Run) Job(j workflow.JobIndex) JobView {
 	job := &r.jobs[j]
-	view := JobView{Index: j, ID: r.w.Jobs[j].ID, State: job.State, Reason: r.why(j), Rank: r.ranks[j]}
+	view := JobView{Index: j, ID: r.w.Jobs[j].ID, State: r.State(j), Reason: r.why(j), Rank: r.ranks[j]}
 	for i := range job.Attempts {
 		a := &job.Attempts[i]
-		view.Attempts = append(view.Attempts, AttemptView{*a, int32(i + 1), r.resourcesOf(j, a), r.record.LogPath(view.ID, r.key(j, i+1))})
+		view.Attempts = append(view.Attempts, AttemptView{*a, int32(i + 1), r.record.LogPath(view.ID, r.key(j, i+1))})
 	}
 	return view
 }

@@ -34,7 +34,7 @@ func (r *Run) Reasons() []Reason {
 		places[kind] = len(reasons)
 		reasons = append(reasons, r.Reason(j))
 	}
-	order := []workflow.JobState{workflow.Failed, workflow.Cancelled, workflow.Running, workflow.Queued, workflow.Ready, workflow.Waiting, workflow.Skipped}
+	order := []workflow.JobState{workflow.Failed, workflow.Cancelled, workflow.Paused, workflow.Running, workflow.Queued, workflow.Ready, workflow.Waiting, workflow.Skipped}
 	slices.SortStableFunc(reasons, func(a, b Reason) int { return slices.Index(order, a.State) - slices.Index(order, b.State) })
 	return reasons
 }
@@ -50,35 +50,36 @@ func (r *Run) Reason(j workflow.JobIndex) Reason {
 	default:
 		text = "is running on " + cmp.Or(job.Last().Host, "a node")
 	}
-	return Reason{Job: r.w.Jobs[j].ID, State: job.State, Count: 1, Text: text}
+	return Reason{Job: r.w.Jobs[j].ID, State: r.State(j), Count: 1, Text: text}
 }
 
 // A reasonKind is equal for jobs whose reasons differ only in names and figures.
 type reasonKind struct {
-	state       workflow.JobState
-	cause       workflow.Cause
-	code        int32
-	attempts    int
-	inFullGroup bool
-	pool        *pool
-	lacks       shortage
-	batchReason string
+	state          workflow.JobState
+	cause          workflow.Cause
+	code           int32
+	attempts       int
+	inFullGroup    bool
+	pool           *pool
+	lacks          shortage
+	batchReason    string
+	paused, waived bool
 }
 
 func (r *Run) reasonKind(j workflow.JobIndex) reasonKind {
 	job := &r.jobs[j]
-	kind := reasonKind{state: job.State}
-	if last := job.Last(); last != nil && job.State != workflow.Ready {
-		kind.cause, kind.code, kind.attempts = last.Outcome.Cause, last.Outcome.Code, len(job.Attempts)
+	kind := reasonKind{state: job.State, paused: r.paused(j), waived: job.Waived}
+	if last := r.lastTry(j); last != nil && job.State != workflow.Ready {
+		kind.cause, kind.code, kind.attempts = last.Outcome.Cause, last.Outcome.Code, len(r.tries(j))
 	}
 	switch {
-	case job.State == workflow.Ready:
+	case job.State == workflow.Ready && !kind.paused:
 		kind.inFullGroup, kind.pool = r.ready.fullGroup(j) != workflow.NoGroup, r.laneOf(j).pool
 		if kind.pool != nil && !kind.inFullGroup {
 			kind.lacks = r.lacks(j, kind.pool)
 		}
 	case job.State.Active() && r.watchOf(j) != nil:
-		kind.batchReason = r.watchOf(j).reason
+		kind.batchReason = cmp.Or(r.watchOf(j).refusal, r.watchOf(j).reason)
 	case job.State == workflow.Waiting:
 		kind.batchReason = r.setbacks[j].message
 	}
@@ -87,7 +88,9 @@ func (r *Run) reasonKind(j workflow.JobIndex) reasonKind {
 
 func (r *Run) why(j workflow.JobIndex) string {
 	job := &r.jobs[j]
-	switch job.State {
+	switch r.State(j) {
+	case workflow.Paused:
+		return r.whyPaused(j)
 	case workflow.Waiting:
 		return r.whyWaiting(j)
 	case workflow.Ready:
@@ -97,7 +100,7 @@ func (r *Run) why(j workflow.JobIndex) string {
 	case workflow.Failed:
 		return r.whyFailed(j)
 	case workflow.Cancelled:
-		if last := job.Last(); last != nil && !job.StopAs.Ended() && last.Outcome.Cause == workflow.Cancellation {
+		if last := r.lastTry(j); last != nil && !job.StopAs.Ended() && last.Outcome.Cause == workflow.Cancellation {
 			return "was cancelled from outside Sluice"
 		}
 		return "was cancelled on request"
@@ -109,6 +112,12 @@ func (r *Run) why(j workflow.JobIndex) string {
 }
 
 func (r *Run) whySkipped(j workflow.JobIndex) string {
+	switch {
+	case r.w.Jobs[j].Dropped:
+		return "is no longer in the workflow"
+	case r.jobs[j].Waived:
+		return "counts as done, on request"
+	}
 	blame := r.jobs[j].Blame
 	what := "was cancelled"
 	if r.jobs[blame].State == workflow.Failed {
@@ -126,7 +135,7 @@ func (r *Run) whyFailed(j workflow.JobIndex) string {
 	if siteFault(job.Last().Outcome) {
 		return text + fmt.Sprintf(", after its %d restarts for such faults", freeRestarts)
 	}
-	if n := len(job.Attempts); n > 1 {
+	if n := len(r.tries(j)); n > 1 {
 		text += fmt.Sprintf(", in the last of %d attempts", n)
 	}
 	return text
@@ -136,10 +145,10 @@ func (r *Run) whyFailed(j workflow.JobIndex) string {
 func (r *Run) describeEnd(j workflow.JobIndex) string {
 	a := r.jobs[j].Last()
 	switch {
-	case a.Outcome.Cause == workflow.OutOfMemory && a.Memory > 0:
-		return fmt.Sprintf("%s (memory %s)", a.Outcome, a.Memory)
-	case a.Outcome.Cause == workflow.Timeout && a.Walltime > 0:
-		return fmt.Sprintf("%s (walltime %s)", a.Outcome, workflow.FormatDuration(a.Walltime))
+	case a.Outcome.Cause == workflow.OutOfMemory && a.Resources.Memory > 0:
+		return fmt.Sprintf("%s (memory %s)", a.Outcome, a.Resources.Memory)
+	case a.Outcome.Cause == workflow.Timeout && a.Resources.Walltime > 0:
+		return fmt.Sprintf("%s (walltime %s)", a.Outcome, workflow.FormatDuration(a.Resources.Walltime))
 	}
 	return a.Outcome.String()
 }
@@ -177,19 +186,27 @@ func (r *Run) until(at workflow.Instant) string {
 	return workflow.FormatDuration((max(0, at.Sub(r.core.now)) + time.Second - 1).Truncate(time.Second))
 }
 
-// describeUnmet names a node that has not succeeded, or returns "".
+func (r *Run) done(j workflow.JobIndex) bool {
+	return r.jobs[j].State == workflow.Succeeded || waived(&r.jobs[j]) && r.unmet[j] == 0
+}
+
+// describeUnmet names a node that is not done, or returns "".
 func (r *Run) describeUnmet(n workflow.Node) string {
 	if !n.IsJoin() {
-		if state := r.jobs[n.Job()].State; state != workflow.Succeeded {
-			return fmt.Sprintf("%s (%s)", r.w.Jobs[n.Job()].ID, state)
+		switch j := n.Job(); {
+		case r.done(j):
+			return ""
+		case waived(&r.jobs[j]):
+			return r.w.Jobs[j].ID + " (skipped, but its own parents are not done)"
+		default:
+			return fmt.Sprintf("%s (%s)", r.w.Jobs[j].ID, r.State(j))
 		}
-		return ""
 	}
 	left, join, first := r.unmet[r.graph.Slot(n)], &r.w.Joins[n.Join()], &r.pending[n.Join()]
 	if left == 0 {
 		return ""
 	}
-	for r.jobs[join.Members[*first]].State == workflow.Succeeded {
+	for *first < len(join.Members)-1 && r.done(join.Members[*first]) {
 		*first++
 	}
 	member := r.describeUnmet(workflow.JobNode(join.Members[*first]))
@@ -202,15 +219,15 @@ func (r *Run) describeUnmet(n workflow.Node) string {
 func (r *Run) whyReady(j workflow.JobIndex) string {
 	s, pool := r.site, r.laneOf(j).pool
 	if g := r.ready.fullGroup(j); g != workflow.NoGroup {
-		return fmt.Sprintf("waits for the limit of group %s (max-jobs %d)", r.w.Groups[g].Name, r.w.Groups[g].MaxJobs)
+		return fmt.Sprintf("waits for the limit of group %s (max-jobs %d)", r.w.Groups[g].Name, r.groupLimits[g])
 	}
 	switch {
 	case r.laneOf(j).room() <= 0:
-		return fmt.Sprintf("waits for the run's limit (max-jobs %d)", r.w.MaxJobs)
+		return fmt.Sprintf("waits for the run's limit (max-jobs %d)", r.record.MaxJobs)
 	case pool == nil && s.room() < r.direct.jobs.len(), s.room() <= 0 && (pool == nil || pool.local()):
 		return fmt.Sprintf("waits for the limit of site %s (max_jobs %d)", s.config.Key.Name, s.config.MaxJobs)
 	case r.core.saveErr != "":
-		return "waits because " + r.Trouble()
+		return "waits because " + r.outage()
 	case pool != nil:
 		return r.whyNotPlaced(j, pool)
 	case s.batch.retryAt > r.core.now:
@@ -225,6 +242,8 @@ func (r *Run) whyActive(j workflow.JobIndex) string {
 	job := &r.jobs[j]
 	w := r.watchOf(j)
 	switch {
+	case job.Again:
+		return "is being stopped, to run again"
 	case job.StopAs == workflow.Skipped:
 		return "is being stopped: it " + r.whySkipped(j)
 	case job.StopAs == workflow.Cancelled:
@@ -250,30 +269,14 @@ func (w *watch) why() string {
 	case w.absentSince != 0:
 		return fmt.Sprintf("%s has left the batch system without an exit record; Sluice waits %s more for one",
 			name, w.run.until(w.absentSince.Add(lostAfter)))
+	case w.refusal != "":
+		return "is not as it was told to be: " + w.whyRefused()
+	case w.held == yes && w.queued() && w.run.record.Restrained != workflow.Unpaused:
+		return name + " is about to be released"
 	case w.reason != "":
 		return name + ": " + w.reason
 	case w.job().State == workflow.Queued:
 		return name + " waits in the batch system's queue"
-	}
-	return ""
-}
-
-// Trouble says what holds up the run as a whole, if anything does.
-func (r *Run) Trouble() string {
-	s := r.site
-	switch {
-	case r.record.State != workflow.RunRunning:
-	case r.core.saveErr != "":
-		return "the engine cannot save its state and starts nothing new: " + r.core.saveErr
-	case s.batch == nil && r.core.local.absence != "":
-		return "the local worker is not running: " + r.core.local.absence
-	case s.batch == nil:
-	case s.batch.pollErr != "":
-		return fmt.Sprintf("site %s does not answer: %s", s.config.Key.Name, s.batch.pollErr)
-	case r.blind && len(r.active) > 0:
-		return "its jobs' exit records cannot be read from " + r.record.Folder
-	case s.batch.backoff > 0 && (r.record.Counts[workflow.Ready] > 0 || len(r.setbacks) > 0):
-		return fmt.Sprintf("site %s is not taking jobs: %s", s.config.Key.Name, s.batch.submitErr)
 	}
 	return ""
 }

@@ -45,7 +45,7 @@ func (r *Run) whyNotPlaced(j workflow.JobIndex, p *pool) string {
 	where := "in its pilots"
 	switch {
 	case p.local() && !r.core.local.attached:
-		return "waits because " + cmp.Or(r.Trouble(), "the local worker is starting")
+		return "waits because " + cmp.Or(r.outage(), "the local worker is starting")
 	case r.exceedsOwnSize(want.Amount()):
 		return fmt.Sprintf("waits for cores: it needs %d, and the run has %d of its %d in use", want.Cores, r.cores, r.machine().Cores)
 	case p.local():

@@ -19,6 +19,7 @@ type worker struct {
 	seat  *workflow.Seat // likewise
 
 	attached, leaving bool
+	met               bool // it has attached in this life, or failed to
 	absentSince       workflow.Instant
 	absence           string // why, if that is known
 	capacity, used    workflow.Amount
@@ -101,7 +102,17 @@ func (c *Core) Attached(id workflow.WorkerID, timeLeft time.Duration, reports []
 		w.pilot.attached(w)
 	}
 	c.reconcile(w, reports)
+	w.meet()
 	return true
+}
+
+func (w *worker) meet() {
+	if !w.met && w.pilot == nil {
+		for _, r := range w.pool.site.runs {
+			r.touchRecord() // it may settle now
+		}
+	}
+	w.met = true
 }
 
 func (c *Core) reconcile(w *worker, reports []workflow.Report) {
@@ -145,7 +156,7 @@ func (c *Core) Heard(id workflow.WorkerID, news workflow.News) {
 // If not, say that it was returned.
 func (c *Core) Wanted(key workflow.AttemptKey) bool {
 	r := c.runs[key.Run]
-	return r != nil && !r.jobs[key.Job].StopAs.Ended()
+	return r != nil && !r.jobs[key.Job].StopAs.Ended() && !r.paused(key.Job)
 }
 
 // Detached says that a worker is out of reach, and why if that is known. No job
@@ -153,6 +164,9 @@ func (c *Core) Wanted(key workflow.AttemptKey) bool {
 func (c *Core) Detached(id workflow.WorkerID, reason string) {
 	if w := c.workers[id]; w != nil {
 		w.attached, w.absentSince, w.absence = false, c.now, reason
+		if reason != "" {
+			w.meet()
+		}
 	}
 }
 

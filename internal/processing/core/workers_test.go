@@ -58,6 +58,17 @@ func (w *world) command(actions core.Actions) (answered bool) {
 			}
 		}
 	}
+	for _, freeze := range actions.Freeze {
+		if worker := w.worker(freeze.Worker); worker.attached && slices.Contains(w.running(), freeze.Key) {
+			w.frozenByWorker[freeze.Key] = freeze.Frozen
+		}
+	}
+	for _, id := range actions.Recall {
+		if worker := w.worker(id); !worker.dead {
+			worker.giveBack()
+			answered = true
+		}
+	}
 	for _, id := range actions.Dismiss {
 		worker := w.worker(id)
 		worker.leaving = worker.leaving || worker.attached

@@ -22,6 +22,9 @@ type world struct {
 
 	ledger map[workflow.AttemptKey]workflow.Cause // every attempt that started
 
+	pasts          map[workflow.RunID]*past
+	frozenByWorker map[workflow.AttemptKey]bool
+
 	workers  []*fakeWorker // the local one first
 	ordered  []core.Start  // for pilots, waiting for a save
 	recruits []core.Recruit
@@ -31,6 +34,7 @@ type world struct {
 	calls     []workflow.Submission
 	polls     []core.Poll
 	stops     []core.Stop
+	adjusts   []core.Adjust
 	queue     []*batchJob
 	spool     []workflow.Report
 	spoolRead int
@@ -42,10 +46,19 @@ type batchJob struct {
 	entry   workflow.Entry
 	claimed bool
 	purged  bool
+	frozen  bool
 }
 
 func (w *world) decide() {
 	actions := w.Decide()
+	for _, start := range actions.Start {
+		delete(w.past(start.Task.Key.Run).spent, start.Task.Key) // it was withdrawn, and its number is used again
+	}
+	for _, submission := range actions.Submit {
+		for _, task := range submission.Tasks {
+			delete(w.past(task.Key.Run).spent, task.Key)
+		}
+	}
 	again := w.command(actions)
 	w.recruits, w.reads = append(w.recruits, actions.Recruit...), append(w.reads, actions.Read...)
 	for _, poll := range actions.Poll {
@@ -55,7 +68,7 @@ func (w *world) decide() {
 		w.lastPoll, w.polls = w.now, append(w.polls, poll)
 	}
 	w.unsent, w.stops = append(w.unsent, actions.Submit...), append(w.stops, actions.Stop...)
-	if again {
+	if w.adjusts = append(w.adjusts, actions.Adjust...); again {
 		w.decide()
 	}
 }
@@ -85,6 +98,7 @@ func (w *world) crashEngine() {
 	for _, worker := range w.workers {
 		worker.disconnect()
 	}
+	w.answerAdjusts(false, rapid.Bool().Draw(w.t, "change arrives"))
 	w.ordered, w.recruits, w.reads = nil, nil, nil
 	w.unsent, w.calls, w.polls, w.stops, w.spoolRead, w.lastPoll = nil, nil, nil, nil, 0, 0
 	w.crash()
@@ -96,12 +110,12 @@ func (w *world) begin(key workflow.AttemptKey) {
 		w.t.Fatalf("%v started twice", key)
 	}
 	for other, cause := range w.ledger {
-		if other.Run == key.Run && other.Job == key.Job && (cause == workflow.NotEnded || cause == workflow.Success) {
+		if other.Run == key.Run && other.Job == key.Job && (cause == workflow.NotEnded || cause == workflow.Success && !w.past(key.Run).spent[other]) {
 			w.t.Fatalf("%v started although %v is running or succeeded", key, other)
 		}
 	}
 	for _, parent := range parentsOf(w.byID[key.Run].Spec().Workflow, key.Job) {
-		if !w.succeeded(key.Run, parent) {
+		if past := w.past(key.Run); !w.succeeded(key.Run, parent) && !past.skipped && !past.spent[key] {
 			w.t.Fatalf("%v started before its parent %d had succeeded", key, parent)
 		}
 	}
@@ -110,7 +124,7 @@ func (w *world) begin(key workflow.AttemptKey) {
 
 func (w *world) succeeded(run workflow.RunID, j workflow.JobIndex) bool {
 	for key, cause := range w.ledger {
-		if key.Run == run && key.Job == j && cause == workflow.Success {
+		if key.Run == run && key.Job == j && cause == workflow.Success && !w.past(run).spent[key] {
 			return true
 		}
 	}
@@ -191,7 +205,7 @@ func (w *world) answerCalls(answer workflow.Answer, arrives bool) {
 // startQueued runs up to n wrappers, which claim their attempts or do nothing.
 func (w *world) startQueued(n int) {
 	for _, job := range w.queue {
-		if n == 0 || job.entry.Started || job.entry.Verdict.Cause != workflow.NotEnded {
+		if n == 0 || job.entry.Held || job.entry.Started || job.entry.Verdict.Cause != workflow.NotEnded {
 			continue
 		}
 		n--

@@ -14,9 +14,9 @@ type Rank struct {
 	Path float64
 }
 
-// Ranks returns every node's rank by slot, given each job's length in seconds.
-// The graph must have no cycle.
-func (g *Graph) Ranks(seconds func(workflow.JobIndex) float64) []Rank {
+// Ranks returns every node's rank by slot, given each job's direct priority and its
+// length in seconds. The graph must have no cycle.
+func (g *Graph) Ranks(priority func(workflow.JobIndex) int32, seconds func(workflow.JobIndex) float64) []Rank {
 	ranks := make([]Rank, g.Size())
 	for _, n := range slices.Backward(g.Order()) {
 		rank := Rank{Priority: -1 << 31}
@@ -25,7 +25,7 @@ func (g *Graph) Ranks(seconds func(workflow.JobIndex) float64) []Rank {
 			rank = Rank{max(rank.Priority, below.Priority), max(rank.Path, below.Path)}
 		}
 		if !n.IsJoin() {
-			rank.Priority = max(rank.Priority, g.w.Priority+g.w.TemplateOf(n.Job()).Priority)
+			rank.Priority = max(rank.Priority, priority(n.Job()))
 			rank.Path += seconds(n.Job())
 		}
 		ranks[g.Slot(n)] = rank

@@ -21,7 +21,7 @@ func Summarize(w *workflow.Workflow) Summary {
 	// Whole nanoseconds add up without the rounding that fractions of seconds suffer.
 	nanoseconds := func(j workflow.JobIndex) float64 { return float64(w.Predicted(j)) }
 	var total, longest float64
-	for j, rank := range New(w).Ranks(nanoseconds)[:len(w.Jobs)] {
+	for j, rank := range New(w).Ranks(func(workflow.JobIndex) int32 { return 0 }, nanoseconds)[:len(w.Jobs)] {
 		total += nanoseconds(workflow.JobIndex(j))
 		longest = max(longest, rank.Path)
 	}
