@@ -51,6 +51,18 @@ func LiveRuns(status []byte) (ids []string) {
 	return ids
 }
 
+// A Status is what `status --json` says of a run.
+type Status struct {
+	State  string
+	Counts map[string]int
+}
+
+// Status describes a run.
+func (u *User) Status(run string) Status {
+	u.t.Helper()
+	return decode[Status](u, "status", run)
+}
+
 // Jobs returns a run's jobs by id.
 func (u *User) Jobs(run string) map[string]Job {
 	u.t.Helper()
@@ -110,12 +122,22 @@ func (u *User) Kill(pid int) {
 
 // Alive reports whether a process exists and is no zombie.
 func Alive(pid int) bool {
+	stat, err := statOf(pid)
+	return err == nil && (stat.State != "Z" || stat.NumThreads > 1)
+}
+
+// Stopped reports whether a process has been stopped by a signal.
+func Stopped(pid int) bool {
+	stat, _ := statOf(pid)
+	return stat.State == "T"
+}
+
+func statOf(pid int) (procfs.ProcStat, error) {
 	proc, err := procfs.NewProc(pid)
 	if err != nil {
-		return false
+		return procfs.ProcStat{}, err
 	}
-	stat, err := proc.Stat()
-	return err == nil && (stat.State != "Z" || stat.NumThreads > 1)
+	return proc.Stat()
 }
 
 // Files lists the regular files under a folder of the working directory.

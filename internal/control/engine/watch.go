@@ -35,7 +35,7 @@ func (e *Engine) Watch(ctx context.Context, ref, cursor string, withJobs bool, s
 	from, first, before := e.parseCursor(f.record.ID, cursor), true, core.Summary{}
 	for {
 		update, err := await(ctx, e, func() (Update, error) {
-			if !first && from == f.Run.Cursor() && before.Trouble == f.Run.Trouble() && before.State == f.Run.Phase() {
+			if !first && from == f.Cursor() && before.Trouble == f.Trouble() && before.State == f.Phase() {
 				return Update{}, errNotYet
 			}
 			return changesOf(f.Run, from, withJobs), nil

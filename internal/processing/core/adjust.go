@@ -32,9 +32,9 @@ func believe(fact bool) belief {
 // standing is how a batch system has an attempt, as against how its marks want it.
 type standing struct {
 	held, frozen belief
-	level        int  // -1 if unsure
-	seenHeld     bool // by a listing, so it has not started
-	recalling    bool // it may have been deleted, to be submitted again
+	level        int    // -1 if unsure
+	seenHeld     bool   // by a listing, so it has not started
+	recalled     belief // yes while a call that may delete it, to be submitted again, is open
 	adjustedAt   workflow.Instant
 
 	refused need
@@ -65,7 +65,9 @@ func (w *watch) doubt() {
 	if w.run.site.reranked {
 		w.level = -1
 	}
-	w.recalling = w.held == unsure || w.misplaced()
+	if w.held == unsure || w.misplaced() {
+		w.recalled = unsure
+	}
 }
 
 func (w *watch) queued() bool { return w.open() && w.job().State == workflow.Queued }
@@ -215,7 +217,7 @@ func (b *batch) handlesOf(chosen []*watch, change workflow.Change) (handles []wo
 	for _, w := range chosen {
 		if handle := *w.attempt().Handle; single || others[handle.Whole()] > 0 {
 			handles = append(handles, handle)
-			w.recalling = w.recalling || change == workflow.Hold || change == workflow.Redirect || change == workflow.Recall
+			w.recalled = max(w.recalled, believe(change == workflow.Hold || change == workflow.Redirect || change == workflow.Recall))
 		} else {
 			handles = append(handles, handle.Whole())
 		}
@@ -267,14 +269,22 @@ func (c *Core) Adjusted(key workflow.SiteKey, recalled []workflow.Handle, err er
 			w.run.withdraw(w.key.Job)
 		case err != nil:
 			w.refused, w.refusal, w.backoff = b.need, err.Error(), longer(w.backoff, maxBackoff)
+			w.settleRecall(unsure)
 		default:
 			w.expect(b.need, yes)
-			w.recalling, w.refusal, w.backoff = false, "", 0
+			w.settleRecall(no)
+			w.refusal, w.backoff = "", 0
 		}
 		w.adjustedAt = c.now
 	}
 	b.adjusting = nil
 	s.readjust()
+}
+
+func (w *watch) settleRecall(outcome belief) {
+	if w.recalled == yes {
+		w.recalled = outcome
+	}
 }
 
 // seen takes what a listing says of a live attempt, unless a change has overtaken that.
@@ -288,5 +298,7 @@ func (w *watch) seen(entry workflow.Entry, asked workflow.Instant) {
 	if entry.Held || !entry.Stuck && w.held != unsure {
 		w.held = believe(entry.Held)
 	}
-	w.recalling = w.recalling && entry.Verdict.Cause != workflow.NotEnded
+	if entry.Verdict.Cause == workflow.NotEnded {
+		w.recalled = no
+	}
 }

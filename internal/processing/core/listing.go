@@ -136,7 +136,7 @@ func (w *watch) judged(verdict workflow.Outcome) {
 		w.review(verdict)
 	case w.stopping():
 		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
-	case verdict.Cause == workflow.Cancellation && w.recalling && w.queued():
+	case verdict.Cause == workflow.Cancellation && w.recalled != no && w.queued():
 		w.giveUp()
 	case verdict.Cause != workflow.Success:
 		r.finish(j, r.core.now, verdict)
@@ -181,7 +181,7 @@ func (w *watch) absent(poll Poll) {
 		}
 	case w.stopping():
 		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
-	case w.recalling && w.queued() && !r.blind:
+	case w.recalled != no && w.queued() && !r.blind:
 		w.giveUp()
 	case w.removed && w.queued() && w.absentSince < poll.at && !overdue:
 		r.core.actions.Probe = append(r.core.actions.Probe, Probe{r.record.Folder, w.key})
@@ -203,7 +203,7 @@ func (w *watch) absent(poll Poll) {
 // giveUp withdraws an attempt that the batch system does not seem to have.
 func (w *watch) giveUp() {
 	w.job().MayBeQueued = true
-	if w.recalling {
+	if w.recalled != no {
 		w.reason = ""
 	}
 	w.setBack(w.reason)

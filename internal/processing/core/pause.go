@@ -6,10 +6,7 @@ import "sluice/internal/workflow"
 type Pause struct{ Now bool }
 
 func (p Pause) describe() (workflow.EventKind, string) {
-	if p.Now {
-		return workflow.Pause, "--now"
-	}
-	return workflow.Pause, ""
+	return workflow.Pause, map[bool]string{true: "--now"}[p.Now]
 }
 
 func (p Pause) carryOut(r *Run, chosen Choice, effect *Effect) {
