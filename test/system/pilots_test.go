@@ -243,7 +243,8 @@ func TestUpgradeUnderPilots(t *testing.T) {
 	equal(t, "the jobs under the first pilots' copy of the program", strings.Count(u.Read("programs"), first), 16)
 }
 
-func TestPilotsThatCannotWork(t *testing.T) {
+// closedDoor is an address that hangs up on every caller.
+func closedDoor(t *testing.T) string {
 	closed, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	t.Cleanup(func() { closed.Close() })
@@ -252,8 +253,12 @@ func TestPilotsThatCannotWork(t *testing.T) {
 			conn.Close()
 		}
 	}()
+	return closed.Addr().String()
+}
+
+func TestPilotsThatCannotWork(t *testing.T) {
 	for want, harm := range map[string]string{
-		"cannot reach the engine": `echo ` + closed.Addr().String() + ` > "$folder/worker.address"`,
+		"cannot reach the engine": `echo ` + closedDoor(t) + ` > "$folder/worker.address"`,
 		"cannot run":              `echo 'for another processor' > "$(echo "$folder"/sluice-*)"`,
 		"rejected":                `echo "sbatch: error: QOSMaxWallDurationPerJobLimit" >&2; exit 1`,
 	} {

@@ -380,6 +380,63 @@ func (EventKind) EnumDescriptor() ([]byte, []int) {
 	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{4}
 }
 
+type Verdict int32
+
+const (
+	Verdict_VERDICT_UNSPECIFIED Verdict = 0
+	Verdict_VERDICT_OK          Verdict = 1
+	// Runs will work, though less well; or the check could not be finished.
+	Verdict_VERDICT_WARNING Verdict = 2
+	// It needs fixing.
+	Verdict_VERDICT_PROBLEM Verdict = 3
+	Verdict_VERDICT_SKIPPED Verdict = 4
+)
+
+// Enum value maps for Verdict.
+var (
+	Verdict_name = map[int32]string{
+		0: "VERDICT_UNSPECIFIED",
+		1: "VERDICT_OK",
+		2: "VERDICT_WARNING",
+		3: "VERDICT_PROBLEM",
+		4: "VERDICT_SKIPPED",
+	}
+	Verdict_value = map[string]int32{
+		"VERDICT_UNSPECIFIED": 0,
+		"VERDICT_OK":          1,
+		"VERDICT_WARNING":     2,
+		"VERDICT_PROBLEM":     3,
+		"VERDICT_SKIPPED":     4,
+	}
+)
+
+func (x Verdict) Enum() *Verdict {
+	p := new(Verdict)
+	*p = x
+	return p
+}
+
+func (x Verdict) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Verdict) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_sluice_proto_enumTypes[5].Descriptor()
+}
+
+func (Verdict) Type() protoreflect.EnumType {
+	return &file_sluice_v1_sluice_proto_enumTypes[5]
+}
+
+func (x Verdict) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Verdict.Descriptor instead.
+func (Verdict) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{5}
+}
+
 type SubmitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The workflow: Sluice XML, Pegasus DAX or WfFormat.
@@ -3315,9 +3372,14 @@ func (x *ListEventsResponse) GetNextPageToken() string {
 type DoctorRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// These three are as in SubmitRequest.
-	Site          string   `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
-	Directory     string   `protobuf:"bytes,2,opt,name=directory,proto3" json:"directory,omitempty"`
-	Environment   [][]byte `protobuf:"bytes,3,rep,name=environment,proto3" json:"environment,omitempty"`
+	Site        string   `protobuf:"bytes,1,opt,name=site,proto3" json:"site,omitempty"`
+	Directory   string   `protobuf:"bytes,2,opt,name=directory,proto3" json:"directory,omitempty"`
+	Environment [][]byte `protobuf:"bytes,3,rep,name=environment,proto3" json:"environment,omitempty"`
+	// Leaves out the test job.
+	Quick bool `protobuf:"varint,4,opt,name=quick,proto3" json:"quick,omitempty"`
+	// How long to wait for the test job; two minutes if absent. The job is
+	// cancelled then, or when the call is.
+	Timeout       *durationpb.Duration `protobuf:"bytes,5,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3373,11 +3435,29 @@ func (x *DoctorRequest) GetEnvironment() [][]byte {
 	return nil
 }
 
+func (x *DoctorRequest) GetQuick() bool {
+	if x != nil {
+		return x.Quick
+	}
+	return false
+}
+
+func (x *DoctorRequest) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+// A check may have several findings.
 type Finding struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Check         string                 `protobuf:"bytes,1,opt,name=check,proto3" json:"check,omitempty"`
-	Detail        string                 `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
-	Fix           string                 `protobuf:"bytes,3,opt,name=fix,proto3" json:"fix,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "commands" or "shared_folder".
+	Check  string `protobuf:"bytes,1,opt,name=check,proto3" json:"check,omitempty"`
+	Detail string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
+	// What to do about it; may be empty.
+	Fix           string  `protobuf:"bytes,3,opt,name=fix,proto3" json:"fix,omitempty"`
+	Verdict       Verdict `protobuf:"varint,4,opt,name=verdict,proto3,enum=sluice.v1.Verdict" json:"verdict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3431,6 +3511,13 @@ func (x *Finding) GetFix() string {
 		return x.Fix
 	}
 	return ""
+}
+
+func (x *Finding) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
 }
 
 type GetEngineRequest struct {
@@ -3892,15 +3979,18 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"f\n" +
 	"\x12ListEventsResponse\x12(\n" +
 	"\x06events\x18\x01 \x03(\v2\x10.sluice.v1.EventR\x06events\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"c\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xae\x01\n" +
 	"\rDoctorRequest\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1c\n" +
 	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12 \n" +
-	"\venvironment\x18\x03 \x03(\fR\venvironment\"I\n" +
+	"\venvironment\x18\x03 \x03(\fR\venvironment\x12\x14\n" +
+	"\x05quick\x18\x04 \x01(\bR\x05quick\x123\n" +
+	"\atimeout\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"w\n" +
 	"\aFinding\x12\x14\n" +
 	"\x05check\x18\x01 \x01(\tR\x05check\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x10\n" +
-	"\x03fix\x18\x03 \x01(\tR\x03fix\"\x12\n" +
+	"\x03fix\x18\x03 \x01(\tR\x03fix\x12,\n" +
+	"\averdict\x18\x04 \x01(\x0e2\x12.sluice.v1.VerdictR\averdict\"\x12\n" +
 	"\x10GetEngineRequest\"q\n" +
 	"\x06Engine\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x12\n" +
@@ -3966,7 +4056,14 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x10EVENT_KIND_STALL\x10\v\x12\x17\n" +
 	"\x13EVENT_KIND_RECOVERY\x10\f\x12\x19\n" +
 	"\x15EVENT_KIND_COMPLETION\x10\r\x12\x1b\n" +
-	"\x17EVENT_KIND_HOOK_FAILURE\x10\x0e2\xbe\t\n" +
+	"\x17EVENT_KIND_HOOK_FAILURE\x10\x0e*q\n" +
+	"\aVerdict\x12\x17\n" +
+	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x0e\n" +
+	"\n" +
+	"VERDICT_OK\x10\x01\x12\x13\n" +
+	"\x0fVERDICT_WARNING\x10\x02\x12\x13\n" +
+	"\x0fVERDICT_PROBLEM\x10\x03\x12\x13\n" +
+	"\x0fVERDICT_SKIPPED\x10\x042\xbe\t\n" +
 	"\x06Sluice\x122\n" +
 	"\x06Submit\x12\x18.sluice.v1.SubmitRequest\x1a\x0e.sluice.v1.Run\x127\n" +
 	"\x06DryRun\x12\x18.sluice.v1.SubmitRequest\x1a\x11.sluice.v1.Script0\x01\x122\n" +
@@ -4004,7 +4101,7 @@ func file_sluice_v1_sluice_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_sluice_proto_rawDescData
 }
 
-var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
 var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_sluice_v1_sluice_proto_goTypes = []any{
 	(Pack)(0),                     // 0: sluice.v1.Pack
@@ -4012,148 +4109,151 @@ var file_sluice_v1_sluice_proto_goTypes = []any{
 	(JobState)(0),                 // 2: sluice.v1.JobState
 	(Cause)(0),                    // 3: sluice.v1.Cause
 	(EventKind)(0),                // 4: sluice.v1.EventKind
-	(*SubmitRequest)(nil),         // 5: sluice.v1.SubmitRequest
-	(*File)(nil),                  // 6: sluice.v1.File
-	(*Glob)(nil),                  // 7: sluice.v1.Glob
-	(*Problems)(nil),              // 8: sluice.v1.Problems
-	(*Problem)(nil),               // 9: sluice.v1.Problem
-	(*Script)(nil),                // 10: sluice.v1.Script
-	(*Run)(nil),                   // 11: sluice.v1.Run
-	(*Counts)(nil),                // 12: sluice.v1.Counts
-	(*Job)(nil),                   // 13: sluice.v1.Job
-	(*JobDetail)(nil),             // 14: sluice.v1.JobDetail
-	(*Attempt)(nil),               // 15: sluice.v1.Attempt
-	(*Resources)(nil),             // 16: sluice.v1.Resources
-	(*GetRunRequest)(nil),         // 17: sluice.v1.GetRunRequest
-	(*ListRunsRequest)(nil),       // 18: sluice.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 19: sluice.v1.ListRunsResponse
-	(*GetJobRequest)(nil),         // 20: sluice.v1.GetJobRequest
-	(*ListJobsRequest)(nil),       // 21: sluice.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 22: sluice.v1.ListJobsResponse
-	(*WatchRequest)(nil),          // 23: sluice.v1.WatchRequest
-	(*Update)(nil),                // 24: sluice.v1.Update
-	(*LogsRequest)(nil),           // 25: sluice.v1.LogsRequest
-	(*LogPosition)(nil),           // 26: sluice.v1.LogPosition
-	(*LogChunk)(nil),              // 27: sluice.v1.LogChunk
-	(*WhyRequest)(nil),            // 28: sluice.v1.WhyRequest
-	(*WhyResponse)(nil),           // 29: sluice.v1.WhyResponse
-	(*Reason)(nil),                // 30: sluice.v1.Reason
-	(*PauseRequest)(nil),          // 31: sluice.v1.PauseRequest
-	(*ResumeRequest)(nil),         // 32: sluice.v1.ResumeRequest
-	(*CancelRequest)(nil),         // 33: sluice.v1.CancelRequest
-	(*SkipRequest)(nil),           // 34: sluice.v1.SkipRequest
-	(*RerunRequest)(nil),          // 35: sluice.v1.RerunRequest
-	(*PrioritizeRequest)(nil),     // 36: sluice.v1.PrioritizeRequest
-	(*LimitRequest)(nil),          // 37: sluice.v1.LimitRequest
-	(*MoveRequest)(nil),           // 38: sluice.v1.MoveRequest
-	(*Change)(nil),                // 39: sluice.v1.Change
-	(*Event)(nil),                 // 40: sluice.v1.Event
-	(*ListEventsRequest)(nil),     // 41: sluice.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),    // 42: sluice.v1.ListEventsResponse
-	(*DoctorRequest)(nil),         // 43: sluice.v1.DoctorRequest
-	(*Finding)(nil),               // 44: sluice.v1.Finding
-	(*GetEngineRequest)(nil),      // 45: sluice.v1.GetEngineRequest
-	(*Engine)(nil),                // 46: sluice.v1.Engine
-	(*StopRequest)(nil),           // 47: sluice.v1.StopRequest
-	(*StopResponse)(nil),          // 48: sluice.v1.StopResponse
-	nil,                           // 49: sluice.v1.SubmitRequest.ParamsEntry
-	nil,                           // 50: sluice.v1.Run.ParamsEntry
-	nil,                           // 51: sluice.v1.RerunRequest.ParamsEntry
-	(*timestamppb.Timestamp)(nil), // 52: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 53: google.protobuf.Duration
+	(Verdict)(0),                  // 5: sluice.v1.Verdict
+	(*SubmitRequest)(nil),         // 6: sluice.v1.SubmitRequest
+	(*File)(nil),                  // 7: sluice.v1.File
+	(*Glob)(nil),                  // 8: sluice.v1.Glob
+	(*Problems)(nil),              // 9: sluice.v1.Problems
+	(*Problem)(nil),               // 10: sluice.v1.Problem
+	(*Script)(nil),                // 11: sluice.v1.Script
+	(*Run)(nil),                   // 12: sluice.v1.Run
+	(*Counts)(nil),                // 13: sluice.v1.Counts
+	(*Job)(nil),                   // 14: sluice.v1.Job
+	(*JobDetail)(nil),             // 15: sluice.v1.JobDetail
+	(*Attempt)(nil),               // 16: sluice.v1.Attempt
+	(*Resources)(nil),             // 17: sluice.v1.Resources
+	(*GetRunRequest)(nil),         // 18: sluice.v1.GetRunRequest
+	(*ListRunsRequest)(nil),       // 19: sluice.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 20: sluice.v1.ListRunsResponse
+	(*GetJobRequest)(nil),         // 21: sluice.v1.GetJobRequest
+	(*ListJobsRequest)(nil),       // 22: sluice.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),      // 23: sluice.v1.ListJobsResponse
+	(*WatchRequest)(nil),          // 24: sluice.v1.WatchRequest
+	(*Update)(nil),                // 25: sluice.v1.Update
+	(*LogsRequest)(nil),           // 26: sluice.v1.LogsRequest
+	(*LogPosition)(nil),           // 27: sluice.v1.LogPosition
+	(*LogChunk)(nil),              // 28: sluice.v1.LogChunk
+	(*WhyRequest)(nil),            // 29: sluice.v1.WhyRequest
+	(*WhyResponse)(nil),           // 30: sluice.v1.WhyResponse
+	(*Reason)(nil),                // 31: sluice.v1.Reason
+	(*PauseRequest)(nil),          // 32: sluice.v1.PauseRequest
+	(*ResumeRequest)(nil),         // 33: sluice.v1.ResumeRequest
+	(*CancelRequest)(nil),         // 34: sluice.v1.CancelRequest
+	(*SkipRequest)(nil),           // 35: sluice.v1.SkipRequest
+	(*RerunRequest)(nil),          // 36: sluice.v1.RerunRequest
+	(*PrioritizeRequest)(nil),     // 37: sluice.v1.PrioritizeRequest
+	(*LimitRequest)(nil),          // 38: sluice.v1.LimitRequest
+	(*MoveRequest)(nil),           // 39: sluice.v1.MoveRequest
+	(*Change)(nil),                // 40: sluice.v1.Change
+	(*Event)(nil),                 // 41: sluice.v1.Event
+	(*ListEventsRequest)(nil),     // 42: sluice.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),    // 43: sluice.v1.ListEventsResponse
+	(*DoctorRequest)(nil),         // 44: sluice.v1.DoctorRequest
+	(*Finding)(nil),               // 45: sluice.v1.Finding
+	(*GetEngineRequest)(nil),      // 46: sluice.v1.GetEngineRequest
+	(*Engine)(nil),                // 47: sluice.v1.Engine
+	(*StopRequest)(nil),           // 48: sluice.v1.StopRequest
+	(*StopResponse)(nil),          // 49: sluice.v1.StopResponse
+	nil,                           // 50: sluice.v1.SubmitRequest.ParamsEntry
+	nil,                           // 51: sluice.v1.Run.ParamsEntry
+	nil,                           // 52: sluice.v1.RerunRequest.ParamsEntry
+	(*timestamppb.Timestamp)(nil), // 53: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 54: google.protobuf.Duration
 }
 var file_sluice_v1_sluice_proto_depIdxs = []int32{
-	6,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
-	6,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
-	7,  // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
-	49, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
+	7,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
+	7,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
+	8,  // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
+	50, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
 	0,  // 4: sluice.v1.SubmitRequest.pack:type_name -> sluice.v1.Pack
-	9,  // 5: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
+	10, // 5: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
 	1,  // 6: sluice.v1.Run.state:type_name -> sluice.v1.RunState
-	12, // 7: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
-	52, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
-	52, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	53, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
-	50, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
-	52, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
+	13, // 7: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
+	53, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
+	53, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	54, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
+	51, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
+	53, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
 	2,  // 13: sluice.v1.Job.state:type_name -> sluice.v1.JobState
-	15, // 14: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
-	13, // 15: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
-	53, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
-	15, // 17: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
-	16, // 18: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
-	52, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
-	52, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	52, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	16, // 14: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
+	14, // 15: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
+	54, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
+	16, // 17: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
+	17, // 18: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
+	53, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
+	53, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	53, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
 	3,  // 22: sluice.v1.Attempt.cause:type_name -> sluice.v1.Cause
-	53, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
-	53, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
-	11, // 25: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
+	54, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
+	54, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
+	12, // 25: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
 	2,  // 26: sluice.v1.ListJobsRequest.states:type_name -> sluice.v1.JobState
-	13, // 27: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
-	11, // 28: sluice.v1.Update.run:type_name -> sluice.v1.Run
-	13, // 29: sluice.v1.Update.jobs:type_name -> sluice.v1.Job
-	26, // 30: sluice.v1.LogsRequest.from:type_name -> sluice.v1.LogPosition
-	26, // 31: sluice.v1.LogChunk.position:type_name -> sluice.v1.LogPosition
-	11, // 32: sluice.v1.WhyResponse.run:type_name -> sluice.v1.Run
-	30, // 33: sluice.v1.WhyResponse.reasons:type_name -> sluice.v1.Reason
+	14, // 27: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
+	12, // 28: sluice.v1.Update.run:type_name -> sluice.v1.Run
+	14, // 29: sluice.v1.Update.jobs:type_name -> sluice.v1.Job
+	27, // 30: sluice.v1.LogsRequest.from:type_name -> sluice.v1.LogPosition
+	27, // 31: sluice.v1.LogChunk.position:type_name -> sluice.v1.LogPosition
+	12, // 32: sluice.v1.WhyResponse.run:type_name -> sluice.v1.Run
+	31, // 33: sluice.v1.WhyResponse.reasons:type_name -> sluice.v1.Reason
 	2,  // 34: sluice.v1.Reason.state:type_name -> sluice.v1.JobState
-	6,  // 35: sluice.v1.RerunRequest.document:type_name -> sluice.v1.File
-	6,  // 36: sluice.v1.RerunRequest.files:type_name -> sluice.v1.File
-	7,  // 37: sluice.v1.RerunRequest.globs:type_name -> sluice.v1.Glob
-	51, // 38: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
-	16, // 39: sluice.v1.RerunRequest.resources:type_name -> sluice.v1.Resources
-	11, // 40: sluice.v1.Change.run:type_name -> sluice.v1.Run
-	52, // 41: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
+	7,  // 35: sluice.v1.RerunRequest.document:type_name -> sluice.v1.File
+	7,  // 36: sluice.v1.RerunRequest.files:type_name -> sluice.v1.File
+	8,  // 37: sluice.v1.RerunRequest.globs:type_name -> sluice.v1.Glob
+	52, // 38: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
+	17, // 39: sluice.v1.RerunRequest.resources:type_name -> sluice.v1.Resources
+	12, // 40: sluice.v1.Change.run:type_name -> sluice.v1.Run
+	53, // 41: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
 	4,  // 42: sluice.v1.Event.kind:type_name -> sluice.v1.EventKind
-	40, // 43: sluice.v1.ListEventsResponse.events:type_name -> sluice.v1.Event
-	5,  // 44: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
-	5,  // 45: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
-	17, // 46: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
-	18, // 47: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
-	20, // 48: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
-	21, // 49: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
-	23, // 50: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
-	25, // 51: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
-	28, // 52: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
-	31, // 53: sluice.v1.Sluice.Pause:input_type -> sluice.v1.PauseRequest
-	32, // 54: sluice.v1.Sluice.Resume:input_type -> sluice.v1.ResumeRequest
-	33, // 55: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
-	34, // 56: sluice.v1.Sluice.Skip:input_type -> sluice.v1.SkipRequest
-	35, // 57: sluice.v1.Sluice.Rerun:input_type -> sluice.v1.RerunRequest
-	36, // 58: sluice.v1.Sluice.Prioritize:input_type -> sluice.v1.PrioritizeRequest
-	37, // 59: sluice.v1.Sluice.Limit:input_type -> sluice.v1.LimitRequest
-	38, // 60: sluice.v1.Sluice.Move:input_type -> sluice.v1.MoveRequest
-	41, // 61: sluice.v1.Sluice.ListEvents:input_type -> sluice.v1.ListEventsRequest
-	43, // 62: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
-	45, // 63: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
-	47, // 64: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
-	11, // 65: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
-	10, // 66: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
-	11, // 67: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
-	19, // 68: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
-	14, // 69: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
-	22, // 70: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
-	24, // 71: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
-	27, // 72: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
-	29, // 73: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
-	39, // 74: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
-	39, // 75: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
-	39, // 76: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
-	39, // 77: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
-	39, // 78: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
-	39, // 79: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
-	39, // 80: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
-	39, // 81: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
-	42, // 82: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
-	44, // 83: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
-	46, // 84: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
-	48, // 85: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
-	65, // [65:86] is the sub-list for method output_type
-	44, // [44:65] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	41, // 43: sluice.v1.ListEventsResponse.events:type_name -> sluice.v1.Event
+	54, // 44: sluice.v1.DoctorRequest.timeout:type_name -> google.protobuf.Duration
+	5,  // 45: sluice.v1.Finding.verdict:type_name -> sluice.v1.Verdict
+	6,  // 46: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
+	6,  // 47: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
+	18, // 48: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
+	19, // 49: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
+	21, // 50: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
+	22, // 51: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
+	24, // 52: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
+	26, // 53: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
+	29, // 54: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
+	32, // 55: sluice.v1.Sluice.Pause:input_type -> sluice.v1.PauseRequest
+	33, // 56: sluice.v1.Sluice.Resume:input_type -> sluice.v1.ResumeRequest
+	34, // 57: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
+	35, // 58: sluice.v1.Sluice.Skip:input_type -> sluice.v1.SkipRequest
+	36, // 59: sluice.v1.Sluice.Rerun:input_type -> sluice.v1.RerunRequest
+	37, // 60: sluice.v1.Sluice.Prioritize:input_type -> sluice.v1.PrioritizeRequest
+	38, // 61: sluice.v1.Sluice.Limit:input_type -> sluice.v1.LimitRequest
+	39, // 62: sluice.v1.Sluice.Move:input_type -> sluice.v1.MoveRequest
+	42, // 63: sluice.v1.Sluice.ListEvents:input_type -> sluice.v1.ListEventsRequest
+	44, // 64: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
+	46, // 65: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
+	48, // 66: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
+	12, // 67: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
+	11, // 68: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
+	12, // 69: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
+	20, // 70: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
+	15, // 71: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
+	23, // 72: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
+	25, // 73: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
+	28, // 74: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
+	30, // 75: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
+	40, // 76: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
+	40, // 77: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
+	40, // 78: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
+	40, // 79: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
+	40, // 80: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
+	40, // 81: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
+	40, // 82: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
+	40, // 83: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
+	43, // 84: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
+	45, // 85: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
+	47, // 86: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
+	49, // 87: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
+	67, // [67:88] is the sub-list for method output_type
+	46, // [46:67] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_sluice_proto_init() }
@@ -4169,7 +4269,7 @@ func file_sluice_v1_sluice_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_sluice_proto_rawDesc), len(file_sluice_v1_sluice_proto_rawDesc)),
-			NumEnums:      5,
+			NumEnums:      6,
 			NumMessages:   47,
 			NumExtensions: 0,
 			NumServices:   1,

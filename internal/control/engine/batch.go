@@ -16,6 +16,9 @@ import (
 type batchSystem interface {
 	// Present reports whether its commands are installed.
 	Present() bool
+	// Commands names those that it needs, and Version tries them without the controller.
+	Commands() []string
+	Version(context.Context) (string, error)
 	// Identity is equal for environments that lead to one cluster.
 	Identity() string
 	// Reserved names the option of Sluice's own that a raw one would override, or "".

@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"cmp"
+	"io"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -30,14 +31,8 @@ func (e *Engine) spawnWorker() {
 	pause := e.local.pause
 	go func() {
 		var stderr bytes.Buffer
-		cmd := &exec.Cmd{
-			Path: "/proc/self/exe", // the file may have been replaced
-			Args: []string{os.Args[0], WorkerCommand, e.home.Dir},
-			Env:  workflow.Environment(os.Environ()).WithoutBatchVariables(nil),
-			Dir:  "/", Stderr: &stderr, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-		}
 		reason := ""
-		if err := cmd.Run(); err != nil {
+		if err := workerProcess(e.home.Dir, &stderr).Run(); err != nil {
 			reason = cmp.Or(strings.TrimSpace(stderr.String()), err.Error())
 			slog.Error("the local worker ended", "error", reason)
 		} else if pause > time.Second {
@@ -51,4 +46,13 @@ func (e *Engine) spawnWorker() {
 		time.Sleep(pause)
 		e.post(func() { e.local.spawning = false })
 	}()
+}
+
+func workerProcess(dir string, stderr io.Writer) *exec.Cmd {
+	return &exec.Cmd{
+		Path: "/proc/self/exe", // the file may have been replaced
+		Args: []string{os.Args[0], WorkerCommand, dir},
+		Env:  workflow.Environment(os.Environ()).WithoutBatchVariables(nil),
+		Dir:  "/", Stderr: stderr, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
 }

@@ -33,14 +33,9 @@ func (e *Engine) place(ctx context.Context, request Request) (*workflow.Spec, er
 	if err != nil {
 		return nil, err
 	}
-	name, err := chooseSite(cmp.Or(request.Site, config.DefaultSite), request.Context.Env)
+	name, settings, err := e.findSite(config, request.Site, request.Context.Env)
 	if err != nil {
 		return nil, err
-	}
-	settings, ok := config.Sites[name]
-	if !ok {
-		return nil, refuse(fmt.Sprintf("there is no site %q", name),
-			fmt.Sprintf("the sites are %s, and %s can add more", strings.Join(slices.Sorted(maps.Keys(config.Sites)), ", "), e.home.UserConfig()))
 	}
 	spec := &workflow.Spec{
 		Workflow: request.Workflow,
@@ -60,6 +55,16 @@ func (e *Engine) place(ctx context.Context, request Request) (*workflow.Spec, er
 		return nil, problems
 	}
 	return spec, nil
+}
+
+func (e *Engine) findSite(config home.Config, asked string, env workflow.Environment) (string, home.SiteConfig, error) {
+	name, err := chooseSite(cmp.Or(asked, config.DefaultSite), env)
+	settings, ok := config.Sites[name]
+	if err == nil && !ok {
+		err = refuse(fmt.Sprintf("there is no site %q", name),
+			fmt.Sprintf("the sites are %s, and %s can add more", strings.Join(slices.Sorted(maps.Keys(config.Sites)), ", "), e.home.UserConfig()))
+	}
+	return name, settings, err
 }
 
 // chooseSite never puts work on a login node unless it was asked to.

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -119,6 +120,11 @@ func MakePrivate(dir string) error {
 
 // UserConfig is the file for the user's own settings.
 func (h Home) UserConfig() string { return h.configFiles[len(h.configFiles)-1] }
+
+// ConfigFiles lists the files of settings that exist.
+func (h Home) ConfigFiles() []string {
+	return slices.DeleteFunc(slices.Clone(h.configFiles), func(path string) bool { _, err := os.Stat(path); return err != nil })
+}
 
 // Log is the file for the messages of an engine without a terminal.
 func (h Home) Log() string { return filepath.Join(h.Dir, "engine.log") }

@@ -83,16 +83,13 @@ func (s *submission) request(file string) (*pb.SubmitRequest, error) {
 
 // newRequest packs a workflow with the surroundings in which its jobs are to run.
 func newRequest(bundle *reader.Bundle, values params, site string) (*pb.SubmitRequest, error) {
-	directory, err := os.Getwd()
+	directory, environment, err := surroundings()
 	if err != nil {
-		return nil, fmt.Errorf("finding the working directory: %w", err)
+		return nil, err
 	}
 	var stack syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_STACK, &stack) // fails only on a bad pointer
-	request := &pb.SubmitRequest{Params: values, Directory: directory, Site: site, Umask: new(umask()), StackLimit: stack.Cur}
-	for _, variable := range os.Environ() {
-		request.Environment = append(request.Environment, []byte(variable))
-	}
+	request := &pb.SubmitRequest{Params: values, Directory: directory, Environment: environment, Site: site, Umask: new(umask()), StackLimit: stack.Cur}
 	paths := slices.Sorted(maps.Keys(bundle.Files))
 	for _, path := range paths {
 		if file := (&pb.File{Path: path, Content: bundle.Files[path]}); path == bundle.Path {
@@ -106,11 +103,21 @@ func newRequest(bundle *reader.Bundle, values params, site string) (*pb.SubmitRe
 		paths = append(append(paths, pattern), matches...)
 	}
 	return request, cmp.Or(
-		checkUTF8("the working directory", directory),
 		checkUTF8("the path", paths...),
 		checkUTF8("--site", site),
 		checkUTF8("--set", slices.AppendSeq(slices.Collect(maps.Keys(values)), maps.Values(values))...),
 	)
+}
+
+// surroundings gives this process's directory and environment, as the API takes them.
+func surroundings() (directory string, environment [][]byte, err error) {
+	if directory, err = os.Getwd(); err != nil {
+		return "", nil, fmt.Errorf("finding the working directory: %w", err)
+	}
+	for _, variable := range os.Environ() {
+		environment = append(environment, []byte(variable))
+	}
+	return directory, environment, checkUTF8("the working directory", directory)
 }
 
 // umask can only be read by setting it.

@@ -184,7 +184,7 @@ func call[Request, Reply proto.Message](ctx context.Context, c *Client,
 }
 
 // stream yields the messages of a stream, and calls open again each time it breaks.
-func stream[Message pb.Script | pb.Update | pb.LogChunk](ctx context.Context, c *Client, follower bool,
+func stream[Message pb.Script | pb.Update | pb.LogChunk | pb.Finding](ctx context.Context, c *Client, follower bool,
 	open func(context.Context, pb.SluiceClient) (grpc.ServerStreamingClient[Message], error),
 ) iter.Seq2[*Message, error] {
 	return func(yield func(*Message, error) bool) {

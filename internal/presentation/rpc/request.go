@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -33,6 +32,10 @@ func readRequest(ctx context.Context, in *pb.SubmitRequest) (engine.Request, err
 	if cause := mistakeIn(in); cause != "" {
 		return engine.Request{}, invalid(cause)
 	}
+	env, err := readEnvironment(in.Environment)
+	if err != nil {
+		return engine.Request{}, err
+	}
 	bundle := bundleOf(in.Document, in.Files, in.Globs)
 	w, err := contained.Read(ctx, bundle, in.Params)
 	if err != nil {
@@ -42,16 +45,13 @@ func readRequest(ctx context.Context, in *pb.SubmitRequest) (engine.Request, err
 	request := engine.Request{
 		ID: in.RequestId, Workflow: w, File: bundle.Path, Params: in.Params, Who: caller(),
 		Dir: in.Directory, Site: in.Site, Cores: int(in.Cores), Replay: in.Replay, Pack: packings[in.Pack],
-		Context: workflow.Context{Umask: 0o077, StackLimit: in.StackLimit},
+		Context: workflow.Context{Env: env, Umask: 0o077, StackLimit: in.StackLimit},
 	}
 	if request.Overrides.Priority = in.Priority; in.MaxJobs > 0 {
 		request.Overrides.MaxJobs = optional(&in.MaxJobs)
 	}
 	if in.Umask != nil {
 		request.Context.Umask = *in.Umask & 0o777
-	}
-	for _, entry := range in.Environment {
-		request.Context.Env = append(request.Context.Env, string(entry))
 	}
 	return request, nil
 }
@@ -75,6 +75,16 @@ func mistakeInPriority(priority int32) string {
 	return ""
 }
 
+func readEnvironment(entries [][]byte) (env workflow.Environment, err error) {
+	for _, entry := range entries {
+		if bytes.IndexByte(entry, 0) >= 0 {
+			return nil, invalid("the environment cannot hold a NUL byte")
+		}
+		env = append(env, string(entry))
+	}
+	return env, nil
+}
+
 func mistakeIn(in *pb.SubmitRequest) string {
 	switch replay := in.GetReplay(); {
 	case in.Document == nil:
@@ -85,8 +95,6 @@ func mistakeIn(in *pb.SubmitRequest) string {
 		return fmt.Sprintf("the replay scale must be between 0 and %d", maxReplay)
 	case len(in.Name) > maxName || strings.ContainsFunc(in.Name, unicode.IsControl):
 		return fmt.Sprintf("a run's name has at most %d bytes, and no control characters", maxName)
-	case slices.ContainsFunc(in.Environment, func(entry []byte) bool { return bytes.IndexByte(entry, 0) >= 0 }):
-		return "the environment cannot hold a NUL byte"
 	}
 	return mistakeInPriority(in.GetPriority())
 }
