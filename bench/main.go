@@ -56,7 +56,7 @@ func main() {
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "BENCHMARK\tSLUICE\tBASELINE\t\tRATIO\tGOAL\t")
-	for _, b := range slices.Concat(localBenchmarks(), slurmBenchmarks(), packedBenchmarks(), replayBenchmarks()) {
+	for _, b := range slices.Concat(localBenchmarks(), slurmBenchmarks(), packedBenchmarks(), replayBenchmarks(), controlBenchmarks()) {
 		if *rounds > 0 {
 			b.rounds = *rounds
 		}
@@ -81,7 +81,7 @@ func (b benchmark) report(table *tabwriter.Writer) error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", c.name, err)
 			}
-			log.Printf("%s, round %d: %s %.2fs", b.name, round+1, c.name, took.Seconds())
+			log.Printf("%s, round %d: %s %.3gs", b.name, round+1, c.name, took.Seconds())
 			times[c.name] = append(times[c.name], took)
 			for l, figure := range measured {
 				figures[l] = append(figures[l], figure)
@@ -94,7 +94,7 @@ func (b benchmark) report(table *tabwriter.Writer) error {
 			continue
 		}
 		ours, theirs := median(times[b.sluice.name]), median(times[c.name])
-		fmt.Fprintf(table, "%s\t%.2fs\t%s\t%.2fs\t%.2f\t≤ %.2f\t%s\n", b.name, ours, c.name, theirs, ours/theirs, c.goal, verdict(ours/theirs <= c.goal))
+		fmt.Fprintf(table, "%s\t%.3gs\t%s\t%.3gs\t%.2f\t≤ %.2f\t%s\n", b.name, ours, c.name, theirs, ours/theirs, c.goal, verdict(ours/theirs <= c.goal))
 	}
 	for _, l := range b.limits {
 		if len(figures[l]) == 0 {
