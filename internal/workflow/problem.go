@@ -7,6 +7,8 @@ type Problem struct {
 	At    Position
 	Cause string
 	Fix   string // may be empty
+	// UnknownParam is set if the problem is a value for a parameter that is not declared.
+	UnknownParam string
 }
 
 func (p Problem) String() string {

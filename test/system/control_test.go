@@ -118,3 +118,13 @@ func TestFrozenJobKeepsItsTime(t *testing.T) {
 	u.Exits(1, "wait", run)
 	u.Expect(run, map[string]string{"a": "failed 1 timeout", "clock": "failed 1 timeout"})
 }
+
+func TestRerunKeepsTheValuesThatStillApply(t *testing.T) {
+	u := localUser(t)
+	run := u.Submit(`<param name="kept"/><param name="gone"/>`+job(`id="a"`, "false"), "--set", "kept=1", "--set", "gone=2")
+	u.Exits(1, "wait", run)
+	u.Write("flow.xml", `<workflow><param name="kept"/>`+job(`id="a"`, `echo "$kept $gone" > ledger`)+"</workflow>")
+	contains(t, u.Exits(2, "rerun", run, "--set", "gone=3"), "unknown parameter")
+	u.Exits(0, "rerun", run, "--file", "flow.xml", "--wait")
+	equal(t, "the ledger", ledger(u), "1")
+}

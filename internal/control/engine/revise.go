@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"sluice/internal/processing/admit"
@@ -16,10 +14,11 @@ import (
 
 // An Edit is what a rerun changes. Its zero value changes nothing.
 type Edit struct {
-	// Read, if set, gives the workflow from now on, for the values of its parameters.
-	Read   func(params map[string]string) (*workflow.Workflow, error)
-	File   string
-	Params map[string]string // over the run's
+	// Read, if set, gives the workflow from now on, with the values of its parameters.
+	Read func(had map[string]string) (*workflow.Workflow, map[string]string, error)
+	// File and Set, the names of the parameters that get new values, are for the history.
+	File string
+	Set  []string
 
 	// For the chosen jobs; zero keeps a value.
 	Resources      workflow.Resources
@@ -45,7 +44,7 @@ func (edit *Edit) String() string {
 	}
 	r := edit.Resources
 	add(edit.Read != nil, "file", edit.File)
-	for _, name := range slices.Sorted(maps.Keys(edit.Params)) {
+	for _, name := range edit.Set {
 		add(true, "set", name)
 	}
 	add(r.Nodes > 0, "nodes", fmt.Sprint(r.Nodes))
@@ -81,14 +80,12 @@ func (edit *Edit) reread(run opened) (*workflow.Workflow, *workflow.Source, erro
 	if edit.Read == nil {
 		return run.spec.Workflow, nil, nil
 	}
-	source := &workflow.Source{File: edit.File, Params: map[string]string{}, ReadAt: now()}
-	maps.Copy(source.Params, run.record.Source.Params)
-	maps.Copy(source.Params, edit.Params)
-	w, err := edit.Read(source.Params)
+	readAt := now()
+	w, params, err := edit.Read(run.record.Source.Params)
 	if err != nil {
 		return nil, nil, err
 	}
-	return revise.Merge(run.spec.Workflow, w), source, nil
+	return revise.Merge(run.spec.Workflow, w), &workflow.Source{File: edit.File, Params: params, ReadAt: readAt}, nil
 }
 
 // Move gives jobs another queue, and takes those that are queued there.

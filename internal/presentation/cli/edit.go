@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 
@@ -22,17 +21,17 @@ func loadEdit(run *pb.Run, file string, values params) (*pb.SubmitRequest, error
 			return nil, err
 		}
 	}
-	all := params{}
-	maps.Copy(all, run.Params)
-	maps.Copy(all, values)
-
 	if here, err := os.Getwd(); err == nil {
 		defer func() { _ = os.Chdir(here) }()
 	}
 	if err := os.Chdir(run.Directory); err != nil {
 		return nil, badInput(fmt.Sprintf("the run's directory cannot be entered: %v", err), "")
 	}
-	_, bundle, err := reader.Load(path, all)
+	var bundle *reader.Bundle
+	all, err := reader.Reread(run.Params, values, func(params map[string]string) (err error) {
+		_, bundle, err = reader.Load(path, params)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,10 @@ package rpc
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"os/user"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -12,6 +14,7 @@ import (
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/control/engine"
 	"sluice/internal/presentation/contained"
+	"sluice/internal/presentation/reader"
 	"sluice/internal/processing/core"
 	"sluice/internal/workflow"
 )
@@ -105,7 +108,7 @@ func mistakeInNames(names ...string) string {
 
 func (s *service) Rerun(ctx context.Context, in *pb.RerunRequest) (*pb.Change, error) {
 	r, mistake := in.Resources, mistakeInNames(in.Queue, in.Account)
-	edit := engine.Edit{Params: in.Params, Queue: in.Queue, Account: in.Account, Resources: workflow.Resources{
+	edit := engine.Edit{Set: slices.Sorted(maps.Keys(in.Params)), Queue: in.Queue, Account: in.Account, Resources: workflow.Resources{
 		Nodes: int(r.GetNodes()), Cores: int(r.GetCores()), GPUs: int(r.GetGpus()),
 		Memory: workflow.Size(r.GetMemoryBytes()), Walltime: r.GetWalltime().AsDuration(),
 	}}
@@ -116,11 +119,21 @@ func (s *service) Rerun(ctx context.Context, in *pb.RerunRequest) (*pb.Change, e
 		mistake = "the memory or the walltime is beyond any machine"
 	case in.Document != nil:
 		bundle := bundleOf(in.Document, in.Files, in.Globs)
-		edit.File, edit.Read = bundle.Path, func(params map[string]string) (*workflow.Workflow, error) { return contained.Read(ctx, bundle, params) }
+		edit.File, edit.Read = bundle.Path, reread(ctx, bundle, in.Params)
 	case len(in.Params) > 0:
 		mistake = "params need a document to be read with"
 	}
 	return steer(in, in.Patterns, mistake, func(target engine.Target) (engine.Change, error) { return s.engine.Rerun(ctx, target, edit) })
+}
+
+func reread(ctx context.Context, bundle *reader.Bundle, given map[string]string) func(map[string]string) (*workflow.Workflow, map[string]string, error) {
+	return func(had map[string]string) (w *workflow.Workflow, params map[string]string, err error) {
+		params, err = reader.Reread(had, given, func(params map[string]string) (err error) {
+			w, err = contained.Read(ctx, bundle, params)
+			return err
+		})
+		return w, params, err
+	}
 }
 
 func (s *service) ListEvents(ctx context.Context, in *pb.ListEventsRequest) (*pb.ListEventsResponse, error) {

@@ -128,6 +128,7 @@ func (r *Run) finish(j workflow.JobIndex, at workflow.Instant, outcome workflow.
 	case job.StopAs.Ended():
 		r.stopped(j)
 	case outcome.Cause == workflow.Success:
+		r.progressed = true
 		r.end(j, workflow.Succeeded)
 	case outcome.Cause == workflow.Cancellation:
 		r.end(j, workflow.Cancelled)

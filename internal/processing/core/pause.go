@@ -26,7 +26,7 @@ func (p Pause) carryOut(r *Run, chosen Choice, effect *Effect) {
 	}
 	r.reconsider()
 	switch {
-	case !running:
+	case !running && !p.Now:
 	case !p.Now:
 		effect.Notes = append(effect.Notes, "Jobs that are running carry on, unless you add --now.")
 	case r.site.batch != nil:

@@ -46,6 +46,7 @@ type Run struct {
 	waitingSince workflow.Instant
 	turn         uint64
 	blockedSince workflow.Instant
+	progressed   bool // a job has succeeded since it was last checked for a stall
 
 	pace     pace
 	history  history

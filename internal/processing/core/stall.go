@@ -112,7 +112,7 @@ func (r *Run) obstacle() (cause string, passing bool) {
 			}
 		}
 	}
-	if _, waits := r.ready.best(r.direct); waits && r.room() > 0 && r.site.waitingForRoom() == 0 || r.retrying() {
+	if _, waits := r.ready.best(r.direct); cause == "" || waits && r.room() > 0 && r.site.waitingForRoom() == 0 || r.retrying() {
 		return "", false
 	}
 	return cause, false
@@ -145,7 +145,10 @@ func (r *Run) stallDue() workflow.Instant {
 
 func (r *Run) checkStall() {
 	cause, passing := r.obstacle()
-	if cause == "" {
+	if passing && r.progressed { // short jobs can end without ever being seen to run
+		cause = ""
+	}
+	if r.progressed = false; cause == "" {
 		r.blockedSince = 0
 	} else if r.blockedSince == 0 {
 		r.blockedSince = r.core.now

@@ -116,7 +116,7 @@ func (r *Run) whySkipped(j workflow.JobIndex) string {
 	case r.w.Jobs[j].Dropped:
 		return "is no longer in the workflow"
 	case r.jobs[j].Waived:
-		return "counts as done, on request"
+		return "was skipped on request"
 	}
 	blame := r.jobs[j].Blame
 	what := "was cancelled"

@@ -66,7 +66,10 @@ func (c *compiler) checkGiven() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.given)) {
 		if c.params[name] == nil && !c.stopped {
-			c.add(workflow.Position{File: c.open[0]}, fmt.Sprintf("--set names the unknown parameter %s", brief(name)), suggest(name, declared, fix))
+			c.record(workflow.Problem{
+				At: workflow.Position{File: c.open[0]}, UnknownParam: name,
+				Cause: fmt.Sprintf("--set names the unknown parameter %s", brief(name)), Fix: suggest(name, declared, fix),
+			})
 		}
 	}
 }

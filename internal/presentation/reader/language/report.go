@@ -20,7 +20,10 @@ type report struct {
 }
 
 func (r *report) add(at workflow.Position, cause, fix string) {
-	problem := workflow.Problem{At: at, Cause: cause, Fix: fix}
+	r.record(workflow.Problem{At: at, Cause: cause, Fix: fix})
+}
+
+func (r *report) record(problem workflow.Problem) {
 	if r.stopped || slices.Contains(r.problems, problem) {
 		return
 	}
@@ -32,7 +35,7 @@ func (r *report) add(at workflow.Position, cause, fix string) {
 
 func (r *report) addAll(problems workflow.Problems) {
 	for _, p := range problems {
-		r.add(p.At, p.Cause, p.Fix)
+		r.record(p)
 	}
 }
 
