@@ -106,6 +106,12 @@ func TestDoctorWithTheControllerDown(t *testing.T) {
 	contains(t, doctor(t, slurmUser(t, c), 1, "--timeout", "5s"), "ok commands", "problem status", "skipped job")
 }
 
+func TestDoctorOnAQueueThatIsDown(t *testing.T) {
+	u, c := closedSlurm(t)
+	contains(t, doctor(t, u, 1), "problem job: the test job will not start", "PartitionDown")
+	equal(t, "the number of jobs left", len(queued(t, c, "%i")), 0)
+}
+
 func TestDoctorOnAFolderThatIsNotShared(t *testing.T) {
 	t.Parallel()
 	for want, change := range map[string]string{

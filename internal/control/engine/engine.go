@@ -44,6 +44,7 @@ type Engine struct {
 	offers      offerCache
 	submissions singleflight.Group
 	steering    runLocks
+	hooks       *hookLines
 
 	events       chan func()
 	ctx          context.Context // ends when the loop has
@@ -75,6 +76,7 @@ func Open(h home.Home, lease *home.Lease, config home.Config) (*Engine, error) {
 		links:  map[workflow.WorkerID]*link{},
 	}
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
+	e.hooks = newHookLines(e.ctx)
 	e.spools = wrapper.NewSpools(e.deliverRecords)
 	if err = e.recover(); err == nil {
 		e.closeWorkers, err = worker.Listen(h.Dir, h.WorkerSocket(), workerEvents{e})
@@ -155,6 +157,7 @@ func (e *Engine) Context() context.Context { return e.ctx }
 
 // Close saves and stops. Jobs keep running.
 func (e *Engine) Close() error {
+	e.FinishHooks()
 	// A submission that is cut short has to be looked for later, so let it finish.
 	const patience = 5 * time.Second
 	_, _ = ask(e.ctx, e, func() (bool, error) { e.core.Drain(); return true, nil })

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"log/slog"
 
 	"sluice/internal/workflow"
 )
@@ -31,9 +30,4 @@ func (e *Engine) publish(events []workflow.Event) {
 			e.announce(event)
 		}
 	}
-}
-
-func (e *Engine) announce(event workflow.Event) {
-	slog.Info(event.Kind.String(), "run", event.Run, "detail", event.Detail)
-	go func() { _ = e.store.Delivered(event.Number) }()
 }

@@ -43,11 +43,11 @@ func (e *Engine) Runs(ctx context.Context, start, size int) (Page[core.Summary],
 	})
 }
 
-// LiveRuns counts the runs that need an engine.
+// LiveRuns counts the runs that need an engine. One with hooks to fire counts as unsettled.
 func (e *Engine) LiveRuns(ctx context.Context) (running, unsettled int, err error) {
 	counts, err := ask(ctx, e, func() ([2]int, error) {
 		running, unsettled := e.core.Counts()
-		return [2]int{running, unsettled}, nil
+		return [2]int{running, unsettled + len(e.hooks.busy())}, nil
 	})
 	return counts[0], counts[1], err
 }

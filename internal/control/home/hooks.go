@@ -43,6 +43,9 @@ func (r *configReader) addHooks(key string, value any) {
 func (r *configReader) addHook(key string, table map[string]any) {
 	var section hookConfig
 	known := len(r.problems)
+	if one, ok := table["on"].(string); ok {
+		table["on"] = []any{one}
+	}
 	if r.setTable(key+".", table, &section); len(r.problems) > known {
 		return
 	}

@@ -31,7 +31,7 @@ const (
 	eventsBucket    bucket = "events"     // number → workflow.Event
 	runEventsBucket bucket = "run-events" // run id, number
 	requestsBucket  bucket = "requests"   // run id, request id → number
-	outboxBucket    bucket = "outbox"     // number, of an event whose hooks have yet to run
+	outboxBucket    bucket = "outbox"     // number, of an event with hooks yet to run → those that have
 )
 
 var (

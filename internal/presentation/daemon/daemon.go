@@ -95,6 +95,7 @@ func serve(ctx context.Context, h home.Home, lease *home.Lease, options Options)
 
 	<-life.Done()
 	cause := context.Cause(life)
+	e.FinishHooks()
 	const patience = 10 * time.Second // for calls under way, and clients that do not read
 	defer time.AfterFunc(patience, server.Stop).Stop()
 	server.GracefulStop()
