@@ -31,7 +31,7 @@ func awaitEvent(t *testing.T, u *harness.User, run, part string) {
 func TestHooksAreToldInOrder(t *testing.T) {
 	u := localUser(t)
 	u.Env = append(u.Env, "token=saved", "BASH_FUNC_exported%%=() { echo function; }")
-	u.Configure("[[hooks]]\non = [\"failure\", \"completion\"]\ncommand = 'echo \"settings:$SLUICE_EVENT:$who\" >>ledger'")
+	u.Configure("[[hooks]]\r\non = [\"failure\", \"completion\"]\r\ncommand = '''echo \"settings:$SLUICE_EVENT:$who\" >>ledger\r\ntrue'''") // as Windows saves it
 	run := u.Submit(`<param name="who" value="me"/>`+
 		hook(`on="failure"`, `cat >facts.json; printf '%s|' "$SLUICE_RUN" "$SLUICE_NAME" "$SLUICE_JOB" "$SLUICE_CAUSE" "$token" "$(exported)" >variables
 			`+gate("go")+`; echo "failure:$who" >>ledger`)+

@@ -29,6 +29,7 @@ func (r *configReader) readFile() {
 		r.add(workflow.Position{File: r.file}, "cannot read it: "+err.Error(), true)
 		return
 	}
+	content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")) // bash would take the \r as part of a word
 	r.mentionsHooks = r.mentionsHooks || bytes.Contains(bytes.ToLower(content), []byte("hook"))
 	var table map[string]any
 	if err := toml.Unmarshal(content, &table); err != nil {
