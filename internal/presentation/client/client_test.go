@@ -31,6 +31,19 @@ func (e *frailEngine) Submit(_ context.Context, r *pb.SubmitRequest) (*pb.Run, e
 	return &pb.Run{Id: "1"}, nil
 }
 
+func (e *frailEngine) Rerun(_ context.Context, r *pb.RerunRequest) (*pb.Change, error) {
+	if e.requestIDs <- r.RequestId; len(e.requestIDs)%2 == 1 {
+		return nil, errDied
+	}
+	return &pb.Change{}, nil
+}
+
+// ListEvents gives three pages of one event.
+func (e *frailEngine) ListEvents(_ context.Context, r *pb.ListEventsRequest) (*pb.ListEventsResponse, error) {
+	next := map[string]string{"": "b", "b": "c"}[r.PageToken]
+	return &pb.ListEventsResponse{Events: []*pb.Event{{Detail: r.Run + r.PageToken}}, NextPageToken: next}, nil
+}
+
 // DryRun gets one script further each time.
 func (e *frailEngine) DryRun(_ *pb.SubmitRequest, out grpc.ServerStreamingServer[pb.Script]) error {
 	e.dryRuns++
@@ -84,6 +97,33 @@ func TestSubmit_RepeatsWithOneRequestID(t *testing.T) {
 	}
 	if first, second := <-engine.requestIDs, <-engine.requestIDs; first == "" || first != second {
 		t.Errorf("the request ids were %q and %q", first, second)
+	}
+}
+
+func TestSteer_KeepsOneRequestIDForEachOrder(t *testing.T) {
+	engine := &frailEngine{requestIDs: make(chan string, 4)}
+	c, order := connect(t, engine), &pb.RerunRequest{}
+	for range 2 {
+		if _, err := client.Steer(t.Context(), c, pb.SluiceClient.Rerun, order); err != nil {
+			t.Fatal(err)
+		}
+	}
+	ids := []string{<-engine.requestIDs, <-engine.requestIDs, <-engine.requestIDs, <-engine.requestIDs}
+	if ids[0] != ids[1] || ids[1] == ids[2] || ids[2] != ids[3] {
+		t.Errorf("the request ids were %q", ids)
+	}
+}
+
+func TestEvents_ReadsEveryPage(t *testing.T) {
+	var details []string
+	for event, err := range connect(t, &frailEngine{}).Events(t.Context(), "r") {
+		if err != nil {
+			t.Fatal(err)
+		}
+		details = append(details, event.Detail)
+	}
+	if !slices.Equal(details, []string{"r", "rb", "rc"}) {
+		t.Errorf("got %q", details)
 	}
 }
 

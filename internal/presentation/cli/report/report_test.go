@@ -1,6 +1,7 @@
 package report
 
 import (
+	"iter"
 	"strings"
 	"testing"
 	"time"
@@ -41,16 +42,50 @@ func TestPackingShows(t *testing.T) {
 			[]string{run.Notice, "n3 [pilot 41]", "4.2s CPU, 1.5G peak"},
 		},
 	} {
-		var got strings.Builder
-		out := text.NewPrinter(&got)
-		c.print(out)
-		if err := out.Flush(); err != nil {
-			t.Fatal(err)
-		}
-		for _, want := range c.want {
-			if !strings.Contains(got.String(), want) {
-				t.Errorf("%q is missing from:\n%s", want, &got)
-			}
+		mustPrint(t, c.print, c.want...)
+	}
+}
+
+func TestStallShowsWithItsCause(t *testing.T) {
+	run := &pb.Run{Id: "r", Site: "slurm", State: pb.RunState_RUN_STATE_STALLED, Trouble: "PartitionDown", Jobs: 1, Counts: &pb.Counts{Queued: 1}}
+	why, now := &pb.WhyResponse{Run: run, Reasons: []*pb.Reason{{Job: "a", State: pb.JobState_JOB_STATE_QUEUED}}}, time.Now()
+	mustPrint(t, func(out *text.Printer) { _ = Runs(out, only(run), now) }, "stalled", "1 queued; PartitionDown")
+	mustPrint(t, func(out *text.Printer) { Run(out, run, now) }, "Run r is stalled", "PartitionDown", "sluice why r")
+	mustPrint(t, func(out *text.Printer) { Reasons(out, why, now) }, "PartitionDown", "sluice move r --to QUEUE")
+}
+
+func TestChange(t *testing.T) {
+	run := &pb.Run{Id: "r", State: pb.RunState_RUN_STATE_RUNNING}
+	change := &pb.Change{Run: run, Changed: true, Jobs: 2500, JobIds: []string{"a", "b", "c", "d"}, Notes: []string{"A note."}}
+	mustPrint(t, func(out *text.Printer) { Change(out, change, Deed{Verb: "Moved", Rest: "to queue long"}) },
+		"Moved 2,500 jobs to queue long: a b and 2,498 more\nA note.\n", "sluice wait r\n")
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	event := &pb.Event{Kind: pb.EventKind_EVENT_KIND_HOOK_FAILURE, Who: "a\x1b[2Jb", Patterns: []string{"x*"}, Detail: "one\ntwo\a"}
+	mustPrint(t, func(out *text.Printer) { _ = Events(out, only(event)) }, `ab   hook_failure 'x*': one\ntwo\a`)
+
+	hint := Rerun(&pb.Run{Id: "r"}, "-a*").with("--file", "$(my) file")
+	if got, want := hint.command(), `sluice rerun --file '$(my) file' -- r '-a*'`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func only[T *pb.Run | *pb.Event](item T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) { yield(item, nil) }
+}
+
+func mustPrint(t *testing.T, show func(*text.Printer), wants ...string) {
+	t.Helper()
+	var got strings.Builder
+	out := text.NewPrinter(&got)
+	show(out)
+	if err := out.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range wants {
+		if !strings.Contains(got.String(), want) {
+			t.Errorf("%q is missing from:\n%s", want, &got)
 		}
 	}
 }
