@@ -58,12 +58,23 @@ func startInTerminal(t *testing.T, variable string) *terminal {
 		defer transcript.Close()
 		_, _ = io.Copy(transcript, keyboard) // ends in an error when the program has gone
 	}()
-	if !eventually(func() bool {
-		return strings.Contains(escapeSequence.ReplaceAllString(term.shown(), ""), "running  held")
-	}) {
-		t.Fatalf("the running job never showed in %q", term.shown())
-	}
+	term.await(t, "running  held")
 	return term
+}
+
+func (term *terminal) await(t *testing.T, words string) {
+	t.Helper()
+	if !eventually(func() bool { return strings.Contains(escapeSequence.ReplaceAllString(term.shown(), ""), words) }) {
+		t.Fatalf("%q never showed in %q", words, term.shown())
+	}
+}
+
+// sluice runs another command against the same engine.
+func (term *terminal) sluice(t *testing.T, args ...string) {
+	t.Helper()
+	command := exec.Command(term.command.Path, args...)
+	command.Env = term.command.Env
+	check(t, command.Run())
 }
 
 func (term *terminal) shown() string {
@@ -114,9 +125,20 @@ func TestTerminal_ControlCLeavesTheRunGoing(t *testing.T) {
 	mustContain(t, after, "is still going", "sluice wait ", "sluice cancel ")
 
 	check(t, os.WriteFile(filepath.Join(term.folder, "gate"), nil, 0o600))
-	wait := exec.Command(term.command.Path, "wait", "gated")
-	wait.Env = term.command.Env
-	check(t, wait.Run())
+	term.sluice(t, "wait", "gated")
+}
+
+func TestTerminal_ShowsAPauseAndWaitsOn(t *testing.T) {
+	term := startInTerminal(t, "NO_COLOR=1")
+	term.sluice(t, "pause", "gated", "--now")
+	term.await(t, "Paused. Carry on with: sluice resume")
+	term.await(t, "paused   held")
+	check(t, os.WriteFile(filepath.Join(term.folder, "gate"), nil, 0o600))
+	term.sluice(t, "resume", "gated")
+	term.finish(t, 0)
+	if shown := term.shown(); strings.Count(shown, "is paused; waiting") != 1 {
+		t.Errorf("want one notice of the pause in %q", shown)
+	}
 }
 
 func mustContain(t *testing.T, text string, parts ...string) {
