@@ -50,7 +50,7 @@ no job that has started.`,
 			request.Cores = new(int32(cores))
 		}
 		change, err := client.Steer(ctx, engine, pb.SluiceClient.Limit, request)
-		return change, report.Deed{Verb: "Allowed", Object: allowances(request, run.Site)}, err
+		return change, report.Deed{Jobless: "Allowed " + allowances(request, run.Site)}, err
 	})
 	command.ValidArgsFunction = p.completeRunAndJobs(0)
 	return command

@@ -30,9 +30,9 @@ func (p *program) rerunCommand() *cobra.Command {
 		Use:        "rerun RUN [PATTERN...]",
 		SuggestFor: []string{"retry", "restart", "resubmit", "redo"},
 		Short:      "Run jobs again, with everything downstream",
-		Long: `Run again the jobs that match a PATTERN, or with none those that failed or were
-cancelled, and everything downstream of them. The run keeps its id, directory and
-environment, also after it has ended.
+		Long: `Run again the jobs that match a PATTERN, or with none those that failed, were
+cancelled or are stuck in a queue, and everything downstream of them. The run
+keeps its id, directory and environment, also after it has ended.
 
 The workflow is the one that was saved with the run, unless --file gives an edited
 one or --set has the run's own file read again.` + aboutPatterns,
@@ -77,7 +77,7 @@ func addRerunFlags(command *cobra.Command) *rerun {
 }
 
 func (r *rerun) send(ctx context.Context, engine *client.Client, run *pb.Run, patterns []string) (*pb.Change, report.Deed, error) {
-	deed := report.Deed{Verb: "Rerunning", Otherwise: "Updated the run's workflow"}
+	deed := report.Deed{Verb: "Rerunning", Jobless: "Updated the run's workflow"}
 	request := &pb.RerunRequest{
 		Run: run.Id, Patterns: patterns, Params: r.params, Queue: r.queue.String(), Account: r.account.String(), Resources: r.resources(),
 	}

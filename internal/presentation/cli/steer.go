@@ -31,6 +31,7 @@ func (p *program) steering(command *cobra.Command, send sender) *cobra.Command {
 		case p.json:
 			return shape.Write(p.stdout, shape.OfChange(change))
 		}
+		deed.Patterns = patterns
 		report.Change(p.stdout, change, deed)
 		return nil
 	})
@@ -92,8 +93,8 @@ func (p *program) skipCommand() *cobra.Command {
 		SuggestFor: []string{"ignore", "complete"},
 		Short:      "Count jobs as done, so that the rest can run",
 		Long: `Count the jobs that match a PATTERN as done, or with none the jobs that failed.
-What depends on a skipped job can run once that job's own parents are done, and
-the run can succeed. This works after the run has ended, too.` + aboutPatterns,
+One that is running is stopped. What depends on a skipped job can run once that
+job's own parents are done, and the run can succeed, also after it has ended.` + aboutPatterns,
 		Example: `  sluice skip variants             go on without the jobs that failed
   sluice skip variants 'qc-*'`,
 	}, func(ctx context.Context, engine *client.Client, run *pb.Run, patterns []string) (*pb.Change, report.Deed, error) {
@@ -118,7 +119,8 @@ is added to each job's. Higher goes first, and lifts whatever a job waits for.` 
 	completeFlag(command, "to")
 	return p.steering(command, func(ctx context.Context, engine *client.Client, run *pb.Run, patterns []string) (*pb.Change, report.Deed, error) {
 		change, err := client.Steer(ctx, engine, pb.SluiceClient.Prioritize, &pb.PrioritizeRequest{Run: run.Id, Patterns: patterns, Priority: *to})
-		return change, report.Deed{Verb: "Gave", Rest: fmt.Sprintf("priority %d", *to)}, err
+		gave := fmt.Sprintf("Gave %s priority %d", report.Chosen(patterns), *to)
+		return change, report.Deed{Verb: gave + ", which affects", Jobless: gave}, err
 	})
 }
 

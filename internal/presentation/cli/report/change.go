@@ -12,13 +12,15 @@ import (
 // A Deed words what an order does: "Moved" the jobs "to queue long".
 type Deed struct {
 	Verb, Rest string
-	// Object stands in place of the jobs that changed.
-	Object string
-	// Otherwise is the sentence for a change that touched no job, if Verb does not suit the run.
-	Otherwise string
+	Patterns   []string
+	// Jobless is the sentence for a change that touched no job, if Verb does not suit it.
+	Jobless string
 	// Next is what the user may want afterwards, if not what the run's state suggests.
 	Next Hint
 }
+
+// Chosen names what an order's patterns choose.
+func Chosen(patterns []string) string { return cmp.Or(shellWords(patterns), "the run") }
 
 // Change prints what an order changed, how the run stands, and what to do next.
 func Change(out *text.Printer, change *pb.Change, deed Deed) {
@@ -39,14 +41,14 @@ func Change(out *text.Printer, change *pb.Change, deed Deed) {
 func Changed(out *text.Printer, change *pb.Change, deed Deed) {
 	sentence := func(object string) string { return strings.TrimSpace(deed.Verb + " " + object + " " + deed.Rest) }
 	switch {
-	case change.Jobs > 0 && deed.Object == "":
+	case change.Jobs > 0:
 		line := text.Bold.Of(sentence(text.Count(change.Jobs, "job")))
 		if len(change.JobIds) > 0 {
 			line = line.Add(text.Plain, ": "+someOf(change.JobIds, int(change.Jobs)))
 		}
 		out.Print(line)
 	case change.Changed:
-		out.Print(text.Bold.Of(cmp.Or(deed.Otherwise, sentence(cmp.Or(deed.Object, "the run"))) + "."))
+		out.Print(text.Bold.Of(cmp.Or(deed.Jobless, sentence(Chosen(deed.Patterns))) + "."))
 	default:
 		out.Print(text.Plain.Of("Nothing had to change."))
 	}

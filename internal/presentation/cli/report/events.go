@@ -36,8 +36,12 @@ func happening(event *pb.Event) text.Line {
 	if len(event.Patterns) > 0 {
 		line = line.Add(text.Plain, " "+shellWords(event.Patterns))
 	}
-	if event.Detail != "" {
+	switch {
+	case event.Detail == "":
+	case event.Who == "": // a cause
 		line = line.Add(text.Plain, ": "+event.Detail)
+	default: // a command's options
+		line = line.Add(text.Plain, " "+event.Detail)
 	}
 	if event.Jobs > 0 {
 		line = line.Add(text.Faint, " ("+text.Count(event.Jobs, "job")+")")

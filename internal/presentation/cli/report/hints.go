@@ -132,7 +132,11 @@ func remediesForOne(run *pb.Run, reason *pb.Reason, job []string) []Hint {
 		return []Hint{Rerun(run, job...)}
 	case pb.JobState_JOB_STATE_QUEUED:
 		if run.State == pb.RunState_RUN_STATE_STALLED && run.Site != string(workflow.Local) {
-			return []Hint{onJobs("Try another queue", "move", run, job).with("--to", "QUEUE")}
+			return []Hint{
+				onJobs("Lift a hold of your own", "resume", run, job),
+				onJobs("Try another queue", "move", run, job).with("--to", "QUEUE"),
+				onJobs("Ask for less", "rerun", run, job).with("--walltime", "TIME"),
+			}
 		}
 	case pb.JobState_JOB_STATE_READY:
 		raise := suggest("Raise the limit", "limit", run.Id)

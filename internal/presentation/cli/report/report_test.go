@@ -51,7 +51,7 @@ func TestStallShowsWithItsCause(t *testing.T) {
 	why, now := &pb.WhyResponse{Run: run, Reasons: []*pb.Reason{{Job: "a", State: pb.JobState_JOB_STATE_QUEUED}}}, time.Now()
 	mustPrint(t, func(out *text.Printer) { _ = Runs(out, only(run), now) }, "stalled", "1 queued; PartitionDown")
 	mustPrint(t, func(out *text.Printer) { Run(out, run, now) }, "Run r is stalled", "PartitionDown", "sluice why r")
-	mustPrint(t, func(out *text.Printer) { Reasons(out, why, now) }, "PartitionDown", "sluice move r --to QUEUE")
+	mustPrint(t, func(out *text.Printer) { Reasons(out, why, now) }, "PartitionDown", "sluice resume r", "sluice move r --to QUEUE", "sluice rerun r --walltime TIME")
 }
 
 func TestChange(t *testing.T) {
@@ -59,11 +59,13 @@ func TestChange(t *testing.T) {
 	change := &pb.Change{Run: run, Changed: true, Jobs: 2500, JobIds: []string{"a", "b", "c", "d"}, Notes: []string{"A note."}}
 	mustPrint(t, func(out *text.Printer) { Change(out, change, Deed{Verb: "Moved", Rest: "to queue long"}) },
 		"Moved 2,500 jobs to queue long: a b and 2,498 more\nA note.\n", "sluice wait r\n")
+	change.Jobs = 0
+	mustPrint(t, func(out *text.Printer) { Change(out, change, Deed{Verb: "Paused", Patterns: []string{"a*"}}) }, "Paused 'a*'.\n")
 }
 
 func TestUsersTextStaysText(t *testing.T) {
-	event := &pb.Event{Kind: pb.EventKind_EVENT_KIND_HOOK_FAILURE, Who: "a\x1b[2Jb", Patterns: []string{"x*"}, Detail: "one\ntwo\a"}
-	mustPrint(t, func(out *text.Printer) { _ = Events(out, only(event)) }, `ab   hook_failure 'x*': one\ntwo\a`)
+	event := &pb.Event{Kind: pb.EventKind_EVENT_KIND_HOOK_FAILURE, Patterns: []string{"x*"}, Detail: "one\x1b[2J\ntwo\a"}
+	mustPrint(t, func(out *text.Printer) { _ = Events(out, only(event)) }, `hook_failure 'x*': one\ntwo\a`)
 
 	hint := Rerun(&pb.Run{Id: "r"}, "-a*").with("--file", "$(my) file")
 	if got, want := hint.command(), `sluice rerun --file '$(my) file' -- r '-a*'`; got != want {
