@@ -19,8 +19,8 @@ func (p *program) limitCommand() *cobra.Command {
 		SuggestFor: []string{"throttle"},
 		Short:      "Change how much may run at once",
 		Long: `Change how many jobs may be queued or running at once, in a run, in one of its
-groups or on its site, or change the size of the local site. A lower limit stops
-no job that has started.`,
+groups or on its site, or how many cores the run may use on the local site. A
+lower limit stops no job that has started.`,
 		Example: `  sluice limit variants --max-jobs 50
   sluice limit variants --group downloads --max-jobs 2
   sluice limit variants --max-jobs 0      lift the limit
@@ -33,7 +33,7 @@ no job that has started.`,
 	flags.Var(&maxJobs, "max-jobs", "limit the run to N jobs at once; 0 lifts the limit")
 	group := addNameFlag(command, "group", "apply --max-jobs to the group `NAME`, not to the run")
 	flags.Var(&siteMaxJobs, "site-max-jobs", "limit the site to N jobs at once, over all runs; 0 lifts the limit")
-	flags.Var(&cores, "cores", "give the local site N cores, over all runs")
+	flags.Var(&cores, "cores", "let the run use N cores of the local site, which may exceed the machine")
 	limits := []string{"max-jobs", "site-max-jobs", "cores"}
 	for _, flag := range limits {
 		completeFlag(command, flag)
@@ -56,7 +56,7 @@ no job that has started.`,
 	return command
 }
 
-// allowances words new limits: "the run 5 jobs at once, and site local 8 cores".
+// allowances words new limits: "the run 5 jobs at once, and site slurm 200 jobs at once".
 func allowances(request *pb.LimitRequest, site string) string {
 	var parts []string
 	allow := func(who string, jobs *int32) {
@@ -75,7 +75,7 @@ func allowances(request *pb.LimitRequest, site string) string {
 	}
 	allow("site "+site, request.SiteMaxJobs)
 	if request.Cores != nil {
-		parts = append(parts, "site "+site+" "+text.Count(*request.Cores, "core"))
+		parts = append(parts, "the run "+text.Count(*request.Cores, "core"))
 	}
 	return strings.Join(parts, ", and ")
 }
