@@ -91,19 +91,25 @@ func TestDoctorOnSlurmsCommands(t *testing.T) {
 	u.Configure("[sites.slurm]\noptions = [\"--constraint=nope\"]")
 	contains(t, doctor(t, u, 1), "problem submit: the test job was rejected", "Invalid feature", "skipped engine_port")
 
+	intercept(t, u, "sinfo", `[[ $1 == --version ]] || { echo "Access denied" >&2; exit 1; }`)
+	contains(t, doctor(t, u, 0, "--quick"), "warning queues: the queues are unknown: Access denied")
+	intercept(t, u, "sinfo", `exec $real "$@"`)
+	intercept(t, u, "scontrol", `$real "$@" | sed s,accounting_storage/none,accounting_storage/slurmdbd,`)
+	contains(t, doctor(t, u, 0, "--quick"), "warning accounting", "accounting storage is disabled")
+
 	intercept(t, u, "squeue", `[[ $1 == --version ]] || sleep 600`)
-	contains(t, doctor(t, u, 1, "--timeout", "5s"), "problem status", "squeue did not answer in time")
+	contains(t, doctor(t, u, 1, "--timeout", "10s"), "problem status", "squeue did not answer in time")
 	intercept(t, u, "scancel", `echo "libslurm.so: cannot open" >&2; exit 127`)
 	contains(t, doctor(t, u, 1), "problem commands", "scancel --version: libslurm.so: cannot open")
 	u.Env = append(u.Env, "PATH="+filepath.Join(u.Dir, "bin"))
-	contains(t, doctor(t, u, 1), "problem commands: not on the PATH: sbatch, sinfo, scontrol;")
+	contains(t, doctor(t, u, 1), "problem commands: not on the PATH: sbatch;")
 }
 
 func TestDoctorWithTheControllerDown(t *testing.T) {
 	t.Parallel()
 	c := harness.OwnSlurm(t)
 	c.StopController()
-	contains(t, doctor(t, slurmUser(t, c), 1, "--timeout", "5s"), "ok commands", "problem status", "skipped job")
+	contains(t, doctor(t, slurmUser(t, c), 1), "ok commands", "problem status", "skipped job")
 }
 
 func TestDoctorOnAQueueThatIsDown(t *testing.T) {
@@ -161,7 +167,7 @@ func TestDoctorCancelsItsJob(t *testing.T) {
 		must(t, err)
 		return len(out) > 0
 	}
-	contains(t, doctor(t, u, 0, "--timeout", "5s"), "warning job: the test job did not start within 5s", "BeginTime")
+	contains(t, doctor(t, u, 0, "--timeout", "10s"), "warning job: the test job did not start within 10s", "BeginTime")
 	equal(t, "after the timeout, queued", queued(), false)
 
 	u.Write("unsure", "")
@@ -189,4 +195,19 @@ func TestDoctorCancelsItsJob(t *testing.T) {
 	_ = cmd.Wait() // the code says more
 	equal(t, "the exit code", cmd.ProcessState.ExitCode(), 130)
 	harness.Eventually(t, "the jobs of both engines were gone", func() bool { return !queued() && u.Files(".sluice") == nil })
+}
+
+func TestDoctorCancelsAJobThatHasStarted(t *testing.T) {
+	u := doctorsUser(t)
+	intercept(t, u, "sbatch", `[[ $1 == --version ]] || echo 'echo $$ >pid; exec sleep 600' >"$(echo "$(dirname "${@: -1}")"/sluice-*)"; exec $real "$@"`)
+	cmd := u.Command(t.Context(), "doctor", "--site", "slurm")
+	must(t, cmd.Start())
+	pids := pidsIn(t, u.AwaitFile("pid"))
+	must(t, cmd.Process.Signal(os.Interrupt))
+	_ = cmd.Wait() // as above
+	awaitDeath(t, pids)
+	harness.Eventually(t, "the doctor's folder was gone", func() bool {
+		_, err := os.Stat(filepath.Join(u.Dir, ".sluice"))
+		return err != nil
+	})
 }

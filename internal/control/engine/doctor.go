@@ -240,6 +240,7 @@ func (x *examination) controller(ctx context.Context, system batchSystem) bool {
 	if err != nil || len(offer.Queues) == 0 {
 		x.find(checkQueues, Warning, fmt.Sprint("the queues are unknown: ", cmp.Or(err, errors.New("none is listed"))),
 			"ask the administrator to let users list them; until then requests go unchecked, and jobs run direct")
+		return true
 	}
 	if !offer.Accounting {
 		x.sound(checkAccounting, "the site keeps no history of jobs, so Sluice goes by the status query and its own records")
