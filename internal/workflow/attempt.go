@@ -46,6 +46,11 @@ type Attempt struct {
 	Outlasted bool  `cbor:"11,keyasint,omitempty"`
 	Seat      *Seat `cbor:"12,keyasint,omitempty"` // nil unless packed
 	Usage     Usage `cbor:"13,keyasint,omitzero"`
+
+	// What may have been done to it, saved beforehand so that it can be undone after a crash.
+	Frozen    bool `cbor:"14,keyasint,omitempty"` // at any time
+	Reordered bool `cbor:"15,keyasint,omitempty"`
+	Recalled  bool `cbor:"16,keyasint,omitempty"` // deleted, to be submitted again
 }
 
 // Usage is what a worker measured of an attempt.

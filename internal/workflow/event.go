@@ -38,10 +38,11 @@ type Event struct {
 	At       Instant   `cbor:"2,keyasint,omitempty"`
 	Run      RunID     `cbor:"3,keyasint,omitempty"`
 	Kind     EventKind `cbor:"4,keyasint,omitempty"`
-	Who      string    `cbor:"5,keyasint,omitempty"` // empty for what nobody asked for
-	Patterns []string  `cbor:"6,keyasint,omitempty"` // for a Failure, the job
-	Detail   string    `cbor:"7,keyasint,omitempty"` // an order's options, or a cause
-	Jobs     int       `cbor:"8,keyasint,omitempty"` // that it changed
+	Who      string    `cbor:"5,keyasint,omitempty"`  // empty for what nobody asked for
+	Patterns []string  `cbor:"6,keyasint,omitempty"`  // for a Failure, the job
+	Detail   string    `cbor:"7,keyasint,omitempty"`  // an order's options, or a cause
+	Jobs     int       `cbor:"8,keyasint,omitempty"`  // that it changed
+	Changed  bool      `cbor:"10,keyasint,omitempty"` // anything at all
 	// RequestID lets a repeated call find that it has been carried out.
 	RequestID string `cbor:"9,keyasint,omitempty"`
 }

@@ -79,9 +79,9 @@ type Run struct {
 	Overrides Overrides `cbor:"20,keyasint,omitzero"`
 	MaxJobs   int       `cbor:"21,keyasint,omitempty"` // like Priority, with the overrides
 	Paused    bool      `cbor:"22,keyasint,omitempty"` // as a whole
-	// What has ever been asked of its jobs, and so may have to be undone on its site.
-	Restrained Restraint `cbor:"23,keyasint,omitempty"`
-	Reranked   bool      `cbor:"24,keyasint,omitempty"`
+	// Held says that it has been paused at some time, so its jobs' holds are Sluice's to lift.
+	Held     bool `cbor:"23,keyasint,omitempty"`
+	Reranked bool `cbor:"24,keyasint,omitempty"` // on request, at some time
 	// Stall, if set, is why it cannot go on.
 	Stall   string `cbor:"25,keyasint,omitempty"`
 	Failing bool   `cbor:"26,keyasint,omitempty"` // its history has the Failure
@@ -162,6 +162,18 @@ type JobStatus struct {
 	Again bool `cbor:"7,keyasint,omitempty"`
 	// Before counts the attempts from before its last rerun, which use up no retries.
 	Before int32 `cbor:"8,keyasint,omitempty"`
+}
+
+// Stopping reports whether the job's site has been told to stop it.
+func (s *JobStatus) Stopping() bool { return s.State.Active() && s.StopAs.Ended() }
+
+// Fate is the state in which the job has ended, or will end once it is stopped. It is
+// not an ended one if the job may yet run.
+func (s *JobStatus) Fate() JobState {
+	if s.Stopping() && !s.Again {
+		return s.StopAs
+	}
+	return s.State
 }
 
 // Last returns the latest attempt, or nil.

@@ -66,6 +66,15 @@ type Template struct {
 	Shell     []string  `cbor:"9,keyasint,omitempty"` // program and flags; empty for bash
 	Modules   []string  `cbor:"10,keyasint,omitempty"`
 	Image     string    `cbor:"11,keyasint,omitempty"` // a URI, or a path like Dir
+	// Written, if set, is what the document said before an order changed any of it.
+	Written *Request `cbor:"12,keyasint,omitempty"`
+}
+
+// A Request is the part of a Template that an order can change.
+type Request struct {
+	Resources Resources `cbor:"1,keyasint,omitempty"`
+	Queue     string    `cbor:"2,keyasint,omitempty"`
+	Account   string    `cbor:"3,keyasint,omitempty"`
 }
 
 // Resources is what one attempt asks for. Cores, Memory and GPUs are per node.

@@ -2921,7 +2921,7 @@ type LimitRequest struct {
 	Group   string `protobuf:"bytes,5,opt,name=group,proto3" json:"group,omitempty"`
 	// For the run's site, over all runs, until a new run brings the settings' value.
 	SiteMaxJobs *int32 `protobuf:"varint,6,opt,name=site_max_jobs,json=siteMaxJobs,proto3,oneof" json:"site_max_jobs,omitempty"`
-	// The size of the local site.
+	// The run's size on the local site, as in SubmitRequest.
 	Cores         *int32 `protobuf:"varint,7,opt,name=cores,proto3,oneof" json:"cores,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

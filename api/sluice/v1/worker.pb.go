@@ -309,7 +309,7 @@ type Orders struct {
 	// There is no more work for this worker.
 	Leave bool `protobuf:"varint,6,opt,name=leave,proto3" json:"leave,omitempty"`
 	// Return the tasks that have not started.
-	Recall        bool      `protobuf:"varint,7,opt,name=recall,proto3" json:"recall,omitempty"`
+	GiveBack      bool      `protobuf:"varint,7,opt,name=give_back,json=giveBack,proto3" json:"give_back,omitempty"`
 	Freeze        []*Freeze `protobuf:"bytes,8,rep,name=freeze,proto3" json:"freeze,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -387,9 +387,9 @@ func (x *Orders) GetLeave() bool {
 	return false
 }
 
-func (x *Orders) GetRecall() bool {
+func (x *Orders) GetGiveBack() bool {
 	if x != nil {
-		return x.Recall
+		return x.GiveBack
 	}
 	return false
 }
@@ -792,15 +792,15 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x04code\x18\x06 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06detail\x18\a \x01(\tR\x06detail\x12*\n" +
 	"\x11peak_memory_bytes\x18\b \x01(\x03R\x0fpeakMemoryBytes\x12\x1b\n" +
-	"\tcpu_nanos\x18\t \x01(\x03R\bcpuNanos\"\xc0\x02\n" +
+	"\tcpu_nanos\x18\t \x01(\x03R\bcpuNanos\"\xc5\x02\n" +
 	"\x06Orders\x121\n" +
 	"\bcontexts\x18\x01 \x03(\v2\x15.sluice.v1.RunContextR\bcontexts\x12%\n" +
 	"\x05start\x18\x02 \x03(\v2\x0f.sluice.v1.TaskR\x05start\x12)\n" +
 	"\x04kill\x18\x03 \x03(\v2\x15.sluice.v1.AttemptKeyR\x04kill\x123\n" +
 	"\tconfirmed\x18\x04 \x03(\v2\x15.sluice.v1.AttemptKeyR\tconfirmed\x12#\n" +
 	"\rfinished_runs\x18\x05 \x03(\tR\ffinishedRuns\x12\x14\n" +
-	"\x05leave\x18\x06 \x01(\bR\x05leave\x12\x16\n" +
-	"\x06recall\x18\a \x01(\bR\x06recall\x12)\n" +
+	"\x05leave\x18\x06 \x01(\bR\x05leave\x12\x1b\n" +
+	"\tgive_back\x18\a \x01(\bR\bgiveBack\x12)\n" +
 	"\x06freeze\x18\b \x03(\v2\x11.sluice.v1.FreezeR\x06freeze\"I\n" +
 	"\x06Freeze\x12'\n" +
 	"\x03key\x18\x01 \x01(\v2\x15.sluice.v1.AttemptKeyR\x03key\x12\x16\n" +

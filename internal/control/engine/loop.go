@@ -101,7 +101,12 @@ func (e *Engine) act() {
 		e.stopBatchJobs(stop)
 	}
 	for _, adjust := range actions.Adjust {
-		e.adjust(adjust)
+		if !adjust.AfterSave {
+			e.adjust(adjust)
+			continue
+		}
+		e.afterSave(func() { e.adjust(adjust) })
+		e.saveSoon()
 	}
 	if len(actions.Probe) > 0 {
 		go e.probe(actions.Probe)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 
 	"sluice/internal/processing/admit"
@@ -109,26 +111,39 @@ func (e *Engine) Move(ctx context.Context, target Target, queue string) (Change,
 
 // saveRevision checks a run's next workflow against its site, and saves it.
 func (e *Engine) saveRevision(ctx context.Context, run opened, w *workflow.Workflow, source *workflow.Source) (core.Revision, error) {
-	if w == run.spec.Workflow {
-		return core.Revision{}, nil
+	old := run.spec.Workflow
+	if w == old || reflect.DeepEqual(w, old) {
+		return core.Revision{Source: source}, nil
 	}
+	changed := revise.Changed(old, w)
 	spec := *run.spec
 	if spec.Workflow = w; source != nil {
 		spec.History = nil // it goes by the old commands' numbers
+	}
+	// The others were checked before, and may be over.
+	differing := *w
+	differing.Jobs = slices.Clone(w.Jobs[len(old.Jobs):])
+	for j, job := range old.Jobs {
+		if _, found := slices.BinarySearch(changed, workflow.JobIndex(j)); found || job.Dropped {
+			differing.Jobs = append(differing.Jobs, w.Jobs[j])
+		}
 	}
 	var problems workflow.Problems
 	if spec.Site.Kind == workflow.Local {
 		machine := spec.Site.Offer.Queues[0].Nodes[0]
 		machine.Cores = cmp.Or(run.record.Overrides.Cores, machine.Cores)
 		spec.Site.Offer = localOffer(machine)
-		problems = admit.Check(w, &spec.Site)
+		problems = admit.Check(&differing, &spec.Site)
+		for i := range problems {
+			problems[i].Fix = strings.Replace(problems[i].Fix, "pass --cores", fmt.Sprintf("first run sluice limit %s --cores", run.record.ID), 1)
+		}
 	} else {
-		problems = e.checkInBatch(ctx, &spec)
+		problems = e.checkInBatch(ctx, &differing, &spec)
 	}
 	if len(problems) > 0 {
 		return core.Revision{}, problems
 	}
-	revision := core.Revision{Spec: &spec, Number: run.record.Revision + 1, Changed: revise.Changed(run.spec.Workflow, w), Source: source}
+	revision := core.Revision{Spec: &spec, Number: run.record.Revision + 1, Changed: changed, Source: source}
 	if err := e.store.Revise(run.record.ID, revision.Number, &spec); err != nil {
 		return core.Revision{}, cannotSave(err)
 	}

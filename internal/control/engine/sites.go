@@ -113,20 +113,20 @@ func (e *Engine) placeInBatch(ctx context.Context, spec *workflow.Spec, settings
 		name, value, _ := strings.Cut(strings.TrimLeft(option, "-"), "=")
 		site.Options = append(site.Options, workflow.Option{System: site.Kind, Name: name, Value: value})
 	}
-	return e.checkInBatch(ctx, spec)
+	return e.checkInBatch(ctx, spec.Workflow, spec)
 }
 
-// checkInBatch brings a spec's offer up to date, and compares its workflow with that.
-func (e *Engine) checkInBatch(ctx context.Context, spec *workflow.Spec) workflow.Problems {
+// checkInBatch brings a spec's offer up to date, and compares jobs with that.
+func (e *Engine) checkInBatch(ctx context.Context, w *workflow.Workflow, spec *workflow.Spec) workflow.Problems {
 	site, system := &spec.Site, batchSystems[spec.Site.Kind](spec.Context.Env)
 	problems := e.reservedOptions(spec, system)
 
 	const trusted = 10 * time.Minute
 	site.Offer = e.offers.get(ctx, site.Key, system, trusted)
-	if len(admit.Check(spec.Workflow, site)) > 0 {
+	if len(admit.Check(w, site)) > 0 {
 		site.Offer = e.offers.get(ctx, site.Key, system, site.PollInterval) // refuse only on fresh facts
 	}
-	return append(problems, admit.Check(spec.Workflow, site)...)
+	return append(problems, admit.Check(w, site)...)
 }
 
 func (e *Engine) reservedOptions(spec *workflow.Spec, system batchSystem) (problems workflow.Problems) {

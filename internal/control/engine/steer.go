@@ -93,7 +93,7 @@ func (e *Engine) repeated(ctx context.Context, earlier *workflow.Event, err erro
 		return Change{}, err
 	}
 	run, err := e.Run(ctx, string(earlier.Run))
-	return Change{run, core.Effect{Jobs: earlier.Jobs, Changed: earlier.Jobs > 0}}, err
+	return Change{run, core.Effect{Jobs: earlier.Jobs, Changed: earlier.Changed}}, err
 }
 
 // revive returns a run as the core has it. A settled one is added again, and settles

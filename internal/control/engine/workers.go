@@ -71,9 +71,9 @@ func (e *Engine) orderWorkers(actions core.Actions) {
 			l.Freeze(freeze.Key, freeze.Frozen)
 		}
 	}
-	for _, id := range actions.Recall {
+	for _, id := range actions.GiveBack {
 		if l := e.links[id]; l != nil {
-			l.Recall()
+			l.GiveBack()
 		}
 	}
 	for _, id := range actions.Dismiss {

@@ -29,6 +29,7 @@ func fullRun(id workflow.RunID, jobs int) (workflow.Run, *workflow.Spec, workflo
 			Resources: workflow.Resources{Nodes: 4, Cores: 5, GPUs: 6, Memory: 7, Walltime: 8},
 			Retry:     workflow.Retry{Times: 9, Delay: 10, MaxMemory: 11, MaxWalltime: 12, NotRestartable: true},
 			Priority:  13, Queue: "q", Account: "a", Options: options, Dir: "d", Shell: []string{"sh"}, Modules: []string{"m"}, Image: "i",
+			Written: &workflow.Request{Resources: workflow.Resources{Cores: 68}, Queue: "q", Account: "a"},
 		}},
 		Scopes: []workflow.Scope{{}, {Parent: 14, Vars: []workflow.Var{{Name: "n", Value: "v"}}}},
 		Groups: []workflow.Group{{}, {Name: "g", Parent: 15, MaxJobs: 16}},
@@ -53,13 +54,13 @@ func fullRun(id workflow.RunID, jobs int) (workflow.Run, *workflow.Spec, workflo
 	run := workflow.Run{
 		ID: id, Name: "name", Source: workflow.Source{File: "f", Params: map[string]string{"p": "v"}, ReadAt: 58}, Dir: "/d", Site: "s", Priority: 30, RequestID: "r", SubmittedAt: 31, EndedAt: 32,
 		State: workflow.RunFailed, Counts: workflow.Counts{1, 2, 3, 4, 5, 6, 7, 8, 9}, Cancelled: true, Settled: true, Folder: "/d/f",
-		Unpacked: "u", Used: 49, Idle: 50, Pilots: true, Revision: 59, MaxJobs: 60, Paused: true, Restrained: workflow.Frozen, Reranked: true, Stall: "s", Failing: true,
+		Unpacked: "u", Used: 49, Idle: 50, Pilots: true, Revision: 59, MaxJobs: 60, Paused: true, Held: true, Reranked: true, Stall: "s", Failing: true,
 		Overrides: workflow.Overrides{Priority: new(int32(0)), MaxJobs: new(0), Groups: map[string]int{"g": 61}, SiteMaxJobs: new(62), Cores: 63},
 	}
 	return run, spec, workflow.JobStatus{State: workflow.Running, StopAs: workflow.Skipped, Blame: 33, MayBeQueued: true, Waived: true, Again: true, Before: 64, Attempts: []workflow.Attempt{{
 		Resources: workflow.Resources{Memory: 34, Walltime: 35}, Queue: "q", Handle: &workflow.Handle{Token: "t", BatchID: "36", Array: true, Element: 37, Cluster: "c"}, Host: "h",
 		QueuedAt: 38, StartedAt: 39, EndedAt: 40, Outcome: workflow.Outcome{Cause: workflow.ExitCode, Code: 41, Detail: "x"},
-		Provisional: true, KilledWith: 42, Outlasted: true, Usage: workflow.Usage{PeakMemory: 44, CPU: 45},
+		Provisional: true, KilledWith: 42, Outlasted: true, Frozen: true, Reordered: true, Recalled: true, Usage: workflow.Usage{PeakMemory: 44, CPU: 45},
 		Seat: &workflow.Seat{Worker: workflow.WorkerID{Pilots: "p", Element: 46, Node: 47}, BatchID: "48"},
 	}}}
 }
@@ -99,7 +100,7 @@ func TestFormatTwo(t *testing.T) {
 	const fixture = "testdata/format-2.mirror"
 	run, spec, status := fullRun("run", 2)
 	marks := []workflow.Mark{{}, {Priority: 65, Reranked: true, Restraint: workflow.Held, Cancelled: true}}
-	event := workflow.Event{Number: 1, At: 66, Run: "run", Kind: workflow.Stall, Who: "w", Patterns: []string{"*"}, Detail: "d", Jobs: 67, RequestID: "r"}
+	event := workflow.Event{Number: 1, At: 66, Run: "run", Kind: workflow.Stall, Who: "w", Patterns: []string{"*"}, Detail: "d", Jobs: 67, Changed: true, RequestID: "r"}
 	dir := t.TempDir()
 	if *rewrite {
 		_ = os.Remove(fixture)

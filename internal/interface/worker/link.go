@@ -40,8 +40,8 @@ func (l *Link) Freeze(key workflow.AttemptKey, frozen bool) {
 	l.order(func(o *pb.Orders) { o.Freeze = append(o.Freeze, &pb.Freeze{Key: keyToWire(key), Frozen: frozen}) })
 }
 
-// Recall asks for the tasks that have not started.
-func (l *Link) Recall() { l.order(func(o *pb.Orders) { o.Recall = true }) }
+// GiveBack asks for the tasks that have not started.
+func (l *Link) GiveBack() { l.order(func(o *pb.Orders) { o.GiveBack = true }) }
 
 // Confirm lets the worker forget attempts whose ends have been saved.
 func (l *Link) Confirm(keys []workflow.AttemptKey) {

@@ -241,7 +241,7 @@ func (w *worker) obey(orders *pb.Orders) error {
 			p.freeze(order.Frozen)
 		}
 	}
-	if orders.Recall {
+	if orders.GiveBack {
 		w.giveBack()
 	}
 	for _, run := range orders.FinishedRuns {

@@ -3,106 +3,12 @@ package core
 import (
 	"cmp"
 	"slices"
-	"time"
 
-	"sluice/internal/processing/place"
 	"sluice/internal/workflow"
 )
 
 // mostLevels bounds how far one of the user's batch jobs is put behind another.
 const mostLevels = 10
-
-// A belief is what is known of a batch job, given that a command which fails may
-// still have worked.
-type belief uint8
-
-const (
-	no belief = iota
-	yes
-	unsure
-)
-
-func believe(fact bool) belief {
-	if fact {
-		return yes
-	}
-	return no
-}
-
-// standing is how a batch system has an attempt, as against how its marks want it.
-type standing struct {
-	held, frozen belief
-	level        int    // -1 if unsure
-	seenHeld     bool   // by a listing, so it has not started
-	recalled     belief // yes while a call that may delete it, to be submitted again, is open
-	adjustedAt   workflow.Instant
-
-	refused need
-	refusal string
-	backoff time.Duration
-}
-
-// A need is an Adjustment without its jobs.
-type need struct {
-	change workflow.Change
-	level  int
-	queue  string
-}
-
-func (n need) compare(o need) int {
-	return cmp.Or(cmp.Compare(n.change, o.change), cmp.Compare(n.level, o.level), cmp.Compare(n.queue, o.queue))
-}
-
-// doubt is for an attempt from before a restart, of which only the run's past is known.
-func (w *watch) doubt() {
-	record := &w.run.record
-	if record.Restrained >= workflow.Held {
-		w.held = unsure
-	}
-	if record.Restrained == workflow.Frozen {
-		w.frozen = unsure
-	}
-	if w.run.site.reranked {
-		w.level = -1
-	}
-	if w.held == unsure || w.misplaced() {
-		w.recalled = unsure
-	}
-}
-
-func (w *watch) queued() bool { return w.open() && w.job().State == workflow.Queued }
-
-func (w *watch) misplaced() bool {
-	queue := w.run.queueOf(w.key.Job)
-	return queue != "" && queue != w.attempt().Queue
-}
-
-// need is the next thing to be done to an attempt. Levels are the priorities that
-// the site has, best first.
-func (w *watch) need(levels []int32, crowded bool) (need, bool) {
-	r, j := w.run, w.key.Job
-	hold, freeze := r.marks[j].Restraint >= workflow.Held, r.marks[j].Restraint == workflow.Frozen
-	level := min(max(0, slices.Index(levels, r.ranks[j].Priority)), mostLevels)
-	switch {
-	case !w.open() || w.stopping() || w.attempt().Handle.BatchID == "" || w.absentSince != 0:
-	case !w.queued() && freeze && w.frozen != yes:
-		return need{change: workflow.Freeze}, true
-	case !w.queued() && !freeze && w.frozen != no:
-		return need{change: workflow.Thaw}, true
-	case !w.queued():
-	case hold && w.held != yes:
-		return need{change: workflow.Hold}, true
-	case hold && w.seenHeld && (crowded || r.crowdedBy(j)):
-		return need{change: workflow.Recall}, true
-	case !hold && w.held != no && r.record.Restrained != workflow.Unpaused:
-		return need{change: workflow.Release}, true
-	case w.misplaced():
-		return need{change: workflow.Redirect, queue: r.queueOf(j)}, true
-	case w.held == no && w.level != level: // Slurm ignores the nice value of a held job
-		return need{change: workflow.Reorder, level: level}, true
-	}
-	return need{}, false
-}
 
 // crowdedBy reports whether a paused job has a place under its run's limits that others wait for.
 func (r *Run) crowdedBy(j workflow.JobIndex) bool {
@@ -123,7 +29,7 @@ func (s *site) waitingForRoom() (jobs int) {
 // levels is empty until the user has asked for an order, since to put a job behind
 // the user's others also puts it behind other people's.
 func (s *site) levels() (levels []int32) {
-	if !slices.ContainsFunc(s.runs, func(r *Run) bool { return r.record.Reranked }) {
+	if !s.reranked() {
 		return nil
 	}
 	add := func(r *Run, j workflow.JobIndex) {
@@ -156,6 +62,8 @@ func (s *site) readjust() {
 type Adjust struct {
 	Site workflow.SiteKey
 	workflow.Adjustment
+	// AfterSave says that it must wait for the next save.
+	AfterSave bool
 }
 
 // adjust sends the most pressing change to all the attempts that need it. A site
@@ -170,12 +78,38 @@ func (c *Core) adjust(s *site) {
 	if len(chosen) == 0 {
 		return
 	}
-	for _, w := range chosen {
-		w.expect(first, unsure)
-	}
 	b.adjusting, b.need = chosen, first
-	adjustment := workflow.Adjustment{Change: first.change, Level: first.level, Queue: first.queue, Jobs: b.handlesOf(chosen, first.change)}
-	c.actions.Adjust = append(c.actions.Adjust, Adjust{s.config.Key, adjustment})
+	order := Adjust{Site: s.config.Key, Adjustment: workflow.Adjustment{Change: first.change, Level: first.level, Queue: first.queue}}
+	whole := b.wholeArrays(chosen, first.change)
+	for _, w := range chosen {
+		handle := *w.attempt().Handle
+		if whole[handle.Whole()] {
+			handle = handle.Whole()
+		}
+		order.Jobs = append(order.Jobs, handle)
+		w.expect(first, unsure)
+		order.AfterSave = w.prepare(first.change, handle) || order.AfterSave
+	}
+	order.Jobs = slices.Compact(order.Jobs)
+	c.actions.Adjust = append(c.actions.Adjust, order)
+}
+
+// prepare notes in an attempt what a change may do to it, and reports whether that
+// must be saved first. Holds are too many for that, and a listing shows them.
+func (w *watch) prepare(change workflow.Change, as workflow.Handle) bool {
+	a := w.attempt()
+	switch {
+	case change == workflow.Freeze:
+		a.Frozen = true
+	case change == workflow.Reorder:
+		a.Reordered = true
+	case change == workflow.Recall, change == workflow.Hold && as.Array, change == workflow.Redirect && a.Handle.Array:
+		a.Recalled, w.recalled = true, max(w.recalled, yes)
+	default:
+		return false
+	}
+	w.run.touch(w.key.Job)
+	return true
 }
 
 func (s *site) mostNeeded(now workflow.Instant) (first need, chosen []*watch) {
@@ -202,55 +136,21 @@ func (s *site) mostNeeded(now workflow.Instant) (first need, chosen []*watch) {
 	return first, chosen
 }
 
-// handlesOf names an array as a whole if the change is for all of it that is queued.
-func (b *batch) handlesOf(chosen []*watch, change workflow.Change) (handles []workflow.Handle) {
-	others := map[workflow.Handle]int{}
+// wholeArrays are those of which all that is queued is chosen, if the change can take them whole.
+func (b *batch) wholeArrays(chosen []*watch, change workflow.Change) map[workflow.Handle]bool {
+	whole, isChosen := map[workflow.Handle]bool{}, make(map[*watch]bool, len(chosen))
+	if change == workflow.Freeze || change == workflow.Thaw || change == workflow.Recall {
+		return nil
+	}
+	for _, w := range chosen {
+		whole[w.attempt().Handle.Whole()], isChosen[w] = true, true
+	}
 	for _, w := range b.watches {
-		if w.queued() {
-			others[w.attempt().Handle.Whole()]++
+		if w.queued() && !isChosen[w] {
+			delete(whole, w.attempt().Handle.Whole())
 		}
 	}
-	for _, w := range chosen {
-		others[w.attempt().Handle.Whole()]--
-	}
-	single := change == workflow.Freeze || change == workflow.Thaw || change == workflow.Recall
-	for _, w := range chosen {
-		if handle := *w.attempt().Handle; single || others[handle.Whole()] > 0 {
-			handles = append(handles, handle)
-			w.recalled = max(w.recalled, believe(change == workflow.Hold || change == workflow.Redirect || change == workflow.Recall))
-		} else {
-			handles = append(handles, handle.Whole())
-		}
-	}
-	return slices.Compact(handles)
-}
-
-// expect notes that a change has been made, or with unsure that it may have been.
-func (w *watch) expect(n need, made belief) {
-	undone := no
-	if made == unsure {
-		undone = unsure
-	}
-	switch w.adjustedAt = place.Never; n.change {
-	case workflow.Hold:
-		w.held = made
-	case workflow.Release:
-		w.held, w.seenHeld, w.stuck, w.reason = undone, false, false, ""
-	case workflow.Freeze:
-		w.frozen = made
-	case workflow.Thaw:
-		w.frozen = undone
-	case workflow.Reorder:
-		if w.level = -1; made == yes {
-			w.level = n.level
-		}
-	case workflow.Redirect:
-		if made == yes {
-			w.attempt().Queue, w.stuck, w.hopeless, w.reason = n.queue, false, false, ""
-			w.run.touch(w.key.Job)
-		}
-	case workflow.Recall:
-	}
+	return whole
 }
 
 // Adjusted takes the reply to a site's Adjust: the jobs that it deleted before they
@@ -275,30 +175,8 @@ func (c *Core) Adjusted(key workflow.SiteKey, recalled []workflow.Handle, err er
 			w.settleRecall(no)
 			w.refusal, w.backoff = "", 0
 		}
-		w.adjustedAt = c.now
+		w.adjustedAt, w.run.heard = c.now, true
 	}
 	b.adjusting = nil
 	s.readjust()
-}
-
-func (w *watch) settleRecall(outcome belief) {
-	if w.recalled == yes {
-		w.recalled = outcome
-	}
-}
-
-// seen takes what a listing says of a live attempt, unless a change has overtaken that.
-func (w *watch) seen(entry workflow.Entry, asked workflow.Instant) {
-	if asked < w.adjustedAt || entry.Handle.Token == "" {
-		return
-	}
-	w.reason, w.hopeless, w.stuck = entry.Reason, entry.Hopeless, entry.Stuck || entry.Hopeless || entry.Held
-	w.seenHeld = entry.Held
-	// Any other hold may hide ours.
-	if entry.Held || !entry.Stuck && w.held != unsure {
-		w.held = believe(entry.Held)
-	}
-	if entry.Verdict.Cause == workflow.NotEnded {
-		w.recalled = no
-	}
 }

@@ -70,7 +70,7 @@ func (c *Core) observe(report workflow.Report, from *worker) {
 		r.finish(j, report.EndedAt, report.Outcome)
 	case from != nil && job.StopAs.Ended(): // the order may have been lost, or come too soon
 		c.actions.Kill = append(c.actions.Kill, Kill{from.id, key})
-	case from != nil && r.record.Restrained == workflow.Frozen: // likewise
+	case from != nil && r.marks[j].Restraint == workflow.Frozen: // likewise
 		r.tellWorkerOfFreeze(j)
 	}
 }
@@ -113,7 +113,7 @@ func (r *Run) finish(j workflow.JobIndex, at workflow.Instant, outcome workflow.
 	if a.KilledWith != 0 {
 		at = min(at, a.EndedAt)
 	}
-	a.Outlasted = a.Seat != nil && a.StartedAt != 0 && siteFault(outcome) && at.Sub(a.StartedAt) > r.lengthOf(j).longest+outlastMargin
+	a.Outlasted = a.Seat != nil && a.StartedAt != 0 && !a.Frozen && siteFault(outcome) && at.Sub(a.StartedAt) > r.lengthOf(j).longest+outlastMargin
 	a.EndedAt, a.Outcome = at, outcome
 	r.learn(j, a)
 	r.record.Used += r.coreSeconds(j, 0, at)

@@ -53,6 +53,7 @@ type watch struct {
 	accounted   bool   // accounting has answered for it
 	reason      string // the batch system's
 	stuck       bool
+	claimedAt   workflow.Instant
 	listedAt    workflow.Instant
 
 	standing
@@ -117,9 +118,10 @@ func (s *site) unwatch(key workflow.AttemptKey) {
 // claimed points a watch at the batch job that really runs its attempt.
 func (s *site) claimed(key workflow.AttemptKey, handle *workflow.Handle) {
 	w := s.batch.watches[key]
-	w.sentAt, w.reason = cmp.Or(w.sentAt, w.run.core.now), ""
-	w.bind(*handle)
-	w.run.readjustIfSteered()
+	w.sentAt, w.claimedAt, w.reason, w.stuck = cmp.Or(w.sentAt, w.run.core.now), w.run.core.now, "", false
+	if w.bind(*handle); w.run.marks[key.Job].Restraint == workflow.Frozen {
+		s.readjust()
+	}
 }
 
 func (w *watch) bind(handle workflow.Handle) {
@@ -133,15 +135,16 @@ func (w *watch) bind(handle workflow.Handle) {
 		if w.stopping() {
 			w.stopAgain()
 		}
-		w.run.readjustIfSteered()
+		w.readjustIfSteered()
 	}
 }
 
 func (w *watch) stopAgain() { w.run.site.batch.toStop = append(w.run.site.batch.toStop, w.key) }
 
-// readjustIfSteered spares the search where no order can have left anything to do.
-func (r *Run) readjustIfSteered() {
-	if r.record.Restrained != workflow.Unpaused || r.record.Revision > 0 || r.site.reranked {
+// readjustIfSteered spares the search where no order can concern the attempt.
+func (w *watch) readjustIfSteered() {
+	r := w.run
+	if r.marks[w.key.Job].Restraint != workflow.Unpaused || w.queued() && (w.misplaced() || r.site.reranked()) {
 		r.site.readjust()
 	}
 }

@@ -1,8 +1,6 @@
 package core
 
 import (
-	"slices"
-
 	"sluice/internal/workflow"
 )
 
@@ -16,7 +14,7 @@ func (Cancel) carryOut(r *Run, chosen Choice, effect *Effect) {
 		return
 	}
 	if chosen == nil && !r.record.Cancelled {
-		r.record.Cancelled, effect.Changed = true, true
+		r.record.Cancelled, r.record.Paused, effect.Changed = true, false, true
 	}
 	var stopped []workflow.JobIndex
 	dirty := len(r.dirty)
@@ -24,6 +22,9 @@ func (Cancel) carryOut(r *Run, chosen Choice, effect *Effect) {
 		if r.mark(j).Cancelled = true; r.stop(j, workflow.Cancelled) {
 			effect.add(r, j)
 			stopped = append(stopped, j)
+		}
+		if chosen == nil {
+			r.mark(j).Restraint = workflow.Unpaused // for a rerun; no job is left to be paused
 		}
 	}
 	r.dirty = r.dirty[:dirty] // the marks say as much
@@ -37,7 +38,7 @@ func (Cancel) carryOut(r *Run, chosen Choice, effect *Effect) {
 func (r *Run) stop(j workflow.JobIndex, as workflow.JobState) bool {
 	job := &r.jobs[j]
 	switch {
-	case job.State.Ended() || job.StopAs.Ended() && !job.Again:
+	case job.Fate().Ended():
 		return false
 	case !job.State.Active():
 		r.setState(j, as)
@@ -95,60 +96,6 @@ func (r *Run) descend(from workflow.JobIndex, seen []bool, visit func(workflow.J
 					visit(d.Job())
 				}
 			}
-		}
-	}
-}
-
-// A Stop asks a batch system to cancel jobs.
-type Stop struct {
-	Site workflow.SiteKey
-	// Jobs has one handle, with Array false, for an array that is to go whole.
-	Jobs []workflow.Handle
-
-	keys []workflow.AttemptKey
-}
-
-// stopBatchJobs cancels, in one action, all that are to be stopped and have a sure
-// id. The others are looked for by token, and come back here when they are found.
-func (c *Core) stopBatchJobs(s *site) {
-	b := s.batch
-	if len(b.toStop) == 0 {
-		return
-	}
-	stop := Stop{Site: s.config.Key}
-	whole := map[string]bool{}
-	slices.SortFunc(b.toStop, workflow.AttemptKey.Compare)
-	for _, key := range slices.Compact(b.toStop) {
-		w := b.watches[key]
-		if w == nil || !w.stopping() || w.attempt().Handle.BatchID == "" {
-			continue
-		}
-		if w.stale {
-			b.notBefore = min(b.notBefore, c.now)
-			continue
-		}
-		stop.keys = append(stop.keys, key)
-		switch handle := *w.attempt().Handle; {
-		case !w.run.record.Cancelled:
-			stop.Jobs = append(stop.Jobs, handle)
-		case !whole[handle.BatchID]:
-			whole[handle.BatchID] = true
-			stop.Jobs = append(stop.Jobs, handle.Whole())
-		}
-	}
-	if b.toStop = nil; len(stop.keys) > 0 {
-		slices.SortFunc(stop.Jobs, workflow.Handle.Compare)
-		c.actions.Stop = append(c.actions.Stop, stop)
-	}
-}
-
-// Stopped says that the batch system took a Stop. Jobs that had not started are
-// over; the others end when their wrapper or a listing says so. A Stop that
-// failed needs no event: each listing repeats it for the jobs that still live.
-func (c *Core) Stopped(stop Stop) {
-	for _, key := range stop.keys {
-		if w := c.site(stop.Site).batch.watches[key]; w != nil && w.queued() {
-			w.run.finish(key.Job, c.now, workflow.Outcome{Cause: workflow.Cancellation})
 		}
 	}
 }

@@ -52,18 +52,18 @@ type Core struct {
 
 // Actions are what the driver must do.
 type Actions struct {
-	Start   []Start
-	Kill    []Kill
-	Freeze  []Freeze
-	Recall  []workflow.WorkerID // to give back what they have not started
-	Dismiss []workflow.WorkerID
-	Recruit []Recruit
-	Read    []Read                // answer each with JournalRead
-	Submit  []workflow.Submission // answer each with Submitted
-	Poll    []Poll                // answer each with Listed
-	Stop    []Stop                // answer each with Stopped, if it worked
-	Adjust  []Adjust              // answer each with Adjusted
-	Probe   []Probe               // answer each with Unclaimed, if it is
+	Start    []Start
+	Kill     []Kill
+	Freeze   []Freeze
+	GiveBack []workflow.WorkerID // what they have not started
+	Dismiss  []workflow.WorkerID
+	Recruit  []Recruit
+	Read     []Read                // answer each with JournalRead
+	Submit   []workflow.Submission // answer each with Submitted
+	Poll     []Poll                // answer each with Listed
+	Stop     []Stop                // answer each with Stopped, if it worked
+	Adjust   []Adjust              // answer each with Adjusted
+	Probe    []Probe               // answer each with Unclaimed, if it is
 }
 
 // New returns a Core with no runs.
@@ -87,13 +87,7 @@ func (c *Core) Add(r *Run) {
 		s = &site{batch: newBatch(), jitter: c.options.Jitter}
 		c.sites = append(c.sites, s)
 	}
-	if s.config.Kind == "" || !r.record.Pilots && (len(s.runs) == 0 || r.record.SubmittedAt >= s.configuredAt) {
-		s.config, s.context = r.spec.Site, r.spec.Context
-		s.config.MaxJobs = *cmp.Or(r.record.Overrides.SiteMaxJobs, &s.config.MaxJobs)
-		if !r.record.Pilots {
-			s.configuredAt = r.record.SubmittedAt
-		}
-	}
+	s.configure(r)
 	r.core, r.site, r.waitingSince = c, s, c.now
 	c.runs[r.record.ID] = r
 	s.add(r)

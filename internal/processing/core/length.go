@@ -52,7 +52,7 @@ func (r *Run) placeJob(j workflow.JobIndex) place.Job {
 // shows that such jobs can take that long, if a worker saw its end.
 func (r *Run) learn(j workflow.JobIndex, a *workflow.Attempt) {
 	whole := a.Outcome.Cause == workflow.Success
-	if a.StartedAt == 0 || !whole && a.Outcome.Cause != workflow.Timeout && (!a.Outlasted || a.Usage == workflow.Usage{}) {
+	if a.StartedAt == 0 || a.Frozen || !whole && a.Outcome.Cause != workflow.Timeout && (!a.Outlasted || a.Usage == workflow.Usage{}) {
 		return
 	}
 	took := max(0, a.EndedAt.Sub(a.StartedAt))

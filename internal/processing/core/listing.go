@@ -73,6 +73,9 @@ func (c *Core) Listed(listing Listing) {
 	s := c.site(listing.Poll.Site)
 	b := s.batch
 	b.polling, b.polledAt, b.pollErr = false, c.now, ""
+	for _, r := range s.runs {
+		r.heard = true
+	}
 	if listing.Err != nil {
 		b.pollErr = listing.Err.Error()
 		return
@@ -115,6 +118,7 @@ func (w *watch) listed(entry workflow.Entry, asked workflow.Instant) {
 	handle.BatchID, handle.Cluster = entry.Handle.BatchID, entry.Handle.Cluster
 	w.bind(handle)
 	w.absentSince, w.removed, w.listedAt = 0, false, asked
+	wasStuck := w.stuck
 	w.seen(entry, asked)
 	w.stale = w.stale && entry.Handle.Token == ""
 	switch {
@@ -122,6 +126,10 @@ func (w *watch) listed(entry workflow.Entry, asked workflow.Instant) {
 		w.judged(entry.Verdict)
 	case w.stopping():
 		w.stopAgain()
+	case wasStuck && w.stuck && !entry.Started && w.open() && !w.queued() && asked > w.claimedAt:
+		// It would say so itself if it ever started again.
+		w.run.core.actions.Stop = append(w.run.core.actions.Stop, Stop{Site: w.run.site.config.Key, Jobs: []workflow.Handle{handle}})
+		w.run.finish(w.key.Job, w.run.core.now, workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the batch system requeued it"})
 	case entry.Started && w.queued():
 		w.run.setState(w.key.Job, workflow.Running)
 	}

@@ -48,7 +48,7 @@ func (e *Effect) add(r *Run, j workflow.JobIndex) {
 func (r *Run) Steer(order Order, chosen Choice, event workflow.Event) (effect Effect) {
 	order.carryOut(r, chosen, &effect)
 	event.Kind, event.Detail = order.describe()
-	event.Jobs = effect.Jobs
+	event.Jobs, event.Changed = effect.Jobs, effect.Changed
 	r.note(event)
 	r.core.ordered = true
 	return effect
@@ -74,16 +74,16 @@ func (r *Run) mark(j workflow.JobIndex) *workflow.Mark {
 func (r *Run) reconsider() {
 	r.ready.refill()
 	r.site.readjust()
-	r.recallWorkers()
+	r.emptyLines()
 }
 
-// recallWorkers has the run's workers give back the jobs that they have not started.
-func (r *Run) recallWorkers() {
+// emptyLines has the run's workers give back the jobs that they have not started.
+func (r *Run) emptyLines() {
 	for _, l := range r.pooled {
 		l.pool.changed = true
 		for _, w := range l.pool.workers {
-			if len(w.jobs) > 0 && !slices.Contains(r.core.actions.Recall, w.id) {
-				r.core.actions.Recall = append(r.core.actions.Recall, w.id)
+			if len(w.jobs) > 0 && !slices.Contains(r.core.actions.GiveBack, w.id) {
+				r.core.actions.GiveBack = append(r.core.actions.GiveBack, w.id)
 			}
 		}
 	}

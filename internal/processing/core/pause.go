@@ -18,7 +18,7 @@ func (p Pause) carryOut(r *Run, chosen Choice, effect *Effect) {
 		restraint = workflow.Frozen
 	}
 	effect.Changed = chosen == nil && !r.record.Paused
-	r.record.Paused, r.record.Restrained = r.record.Paused || chosen == nil, max(r.record.Restrained, restraint)
+	r.record.Paused, r.record.Held = r.record.Paused || chosen == nil, true
 	running := false
 	for j := range chosen.orAll(r) {
 		r.restrain(j, max(r.marks[j].Restraint, restraint), effect)
@@ -42,16 +42,16 @@ type Resume struct{}
 func (Resume) describe() (workflow.EventKind, string) { return workflow.Resume, "" }
 
 func (Resume) carryOut(r *Run, chosen Choice, effect *Effect) {
-	byHand := r.record.Restrained == workflow.Unpaused
+	byHand := !r.record.Held
 	for j := range chosen.orAll(r) {
 		if byHand && r.jobs[j].State == workflow.Queued && r.watchOf(j) != nil && r.watchOf(j).held == yes {
-			r.record.Restrained = workflow.Held
+			r.record.Held = true
 			effect.add(r, j)
 		}
 		r.restrain(j, workflow.Unpaused, effect)
 	}
 	if r.record.Paused && (chosen == nil || effect.Changed) {
-		r.record.Paused, effect.Changed = false, !r.record.State.Ended()
+		r.record.Paused, effect.Changed = false, true
 	}
 	if effect.Changed {
 		r.waitingSince = r.core.now // a pause earns no priority
@@ -67,9 +67,9 @@ func (r *Run) restrain(j workflow.JobIndex, restraint workflow.Restraint, effect
 	r.tally(j, -1)
 	r.mark(j).Restraint = restraint
 	r.tally(j, +1)
-	if effect.Changed = effect.Changed || job.State.Active(); r.paused(j) != was {
+	if effect.Changed = true; r.paused(j) != was {
 		effect.add(r, j)
-		r.history.add(j)
+		r.feed.add(j)
 	}
 	if job.State.Active() && job.Last().Handle == nil && max(old, restraint) == workflow.Frozen {
 		r.tellWorkerOfFreeze(j)
@@ -85,13 +85,17 @@ type Freeze struct {
 
 func (r *Run) tellWorkerOfFreeze(j workflow.JobIndex) {
 	freeze := Freeze{r.core.workerOf(r.jobs[j].Last()).id, r.lastKey(j), r.marks[j].Restraint == workflow.Frozen}
+	if a := r.jobs[j].Last(); freeze.Frozen && !a.Frozen {
+		a.Frozen = true
+		r.touch(j)
+	}
 	r.core.actions.Freeze = append(r.core.actions.Freeze, freeze)
 }
 
 // paused reports whether a job is shown as paused. Underneath, it keeps its state.
 func (r *Run) paused(j workflow.JobIndex) bool {
 	job, restraint := &r.jobs[j], r.marks[j].Restraint
-	return restraint != workflow.Unpaused && !job.State.Ended() && !job.StopAs.Ended() &&
+	return restraint != workflow.Unpaused && !job.State.Ended() && !job.Stopping() &&
 		(restraint == workflow.Frozen || job.State != workflow.Running)
 }
 

@@ -38,7 +38,7 @@ func (r *Run) plan() {
 		if job.State.Pending() {
 			was := job.State
 			if job.State = r.enqueue(j); job.State != was && r.core != nil {
-				r.history.add(j)
+				r.feed.add(j)
 			}
 			r.laneOf(j).work += r.predictedSeconds(j)
 			r.longestPath = max(r.longestPath, r.ranks[j].Path)
@@ -71,6 +71,11 @@ func (r *Run) take(spec *workflow.Spec) {
 	for j := marked; j < jobs && r.record.Paused; j++ {
 		r.marks[j].Restraint = workflow.Held
 	}
+}
+
+// onlyMarked reports whether a job is saved as waiting, as its mark says that it was cancelled.
+func (r *Run) onlyMarked(j workflow.JobIndex) bool {
+	return r.marks[j].Cancelled && r.jobs[j].State == workflow.Cancelled && len(r.jobs[j].Attempts) == 0
 }
 
 // followMark repeats a cancellation, which is saved only as a mark.

@@ -46,10 +46,11 @@ type Run struct {
 	waitingSince workflow.Instant
 	turn         uint64
 	blockedSince workflow.Instant
+	heard        bool // of its site, since it was last checked for a stall
 	progressed   bool // a job has succeeded since it was last checked for a stall
 
 	pace     pace
-	history  history
+	feed     feed
 	dirty    []workflow.JobIndex
 	remarked bool
 	events   []workflow.Event
@@ -142,7 +143,7 @@ func (r *Run) satisfy(n workflow.Node, freed func(workflow.JobIndex)) {
 
 // touch notes that a job must be saved.
 func (r *Run) touch(j workflow.JobIndex) {
-	r.history.add(j)
+	r.feed.add(j)
 	r.dirty = append(r.dirty, j)
 	r.touchRecord()
 }
@@ -163,6 +164,9 @@ func (r *Run) changes() workflow.Changes {
 	}
 	for i, j := range r.dirty {
 		changes.Jobs[i] = workflow.JobChange{Job: j, Status: r.jobs[j]}
+		if r.onlyMarked(j) {
+			changes.Jobs[i].Status = workflow.JobStatus{MayBeQueued: r.jobs[j].MayBeQueued}
+		}
 	}
 	return changes
 }

@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,7 +40,11 @@ func (s *scenario) command(verb string, words []string, edited string) string {
 	}
 	effect := s.steer(id, order, chosen)
 	text := strings.Join(append([]string{fmt.Sprint("changed ", effect.Changed, " ", effect.First)}, effect.Notes...), "\n") + "\n" + s.describe(s.Decide())
-	s.save()
+	if s.diskFull {
+		s.SaveFailed(errors.New("no space left"))
+	} else {
+		s.save()
+	}
 	return text + s.describe(s.Decide())
 }
 
@@ -48,14 +53,17 @@ func (s *scenario) describeChanges(actions core.Actions) (text string) {
 	for _, freeze := range actions.Freeze {
 		text += fmt.Sprintln("worker has", name(freeze.Key), "frozen:", freeze.Frozen)
 	}
-	for range actions.Recall {
-		text += "recall\n"
+	for range actions.GiveBack {
+		text += "give back\n"
 	}
 	for _, adjust := range actions.Adjust {
 		if text += fmt.Sprint(adjust.Change, " ", adjust.Jobs); adjust.Change == workflow.Reorder {
 			text += fmt.Sprint(" to level ", adjust.Level)
 		}
-		text += strings.TrimRight(" "+adjust.Queue, " ") + "\n"
+		if text += strings.TrimRight(" "+adjust.Queue, " "); adjust.AfterSave {
+			text += ", once saved"
+		}
+		text += "\n"
 	}
 	for _, probe := range actions.Probe {
 		text += fmt.Sprintln("probe", name(probe.Key))

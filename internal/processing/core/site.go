@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -20,7 +21,7 @@ type site struct {
 	jobs, queued int
 
 	configuredAt workflow.Instant // the submission of the run whose settings it has
-	reranked     bool             // some run's priorities have been changed
+	limit        *int             // that an order has put over those
 	jitter       float64          // the part of an interval by which its polls are late
 }
 
@@ -36,6 +37,25 @@ func (s *site) room() int { return room(s.config.MaxJobs, s.jobs) }
 
 func (r *Run) room() int { return room(r.record.MaxJobs, len(r.active)+r.reserved) }
 
+func (s *site) reranked() bool {
+	return slices.ContainsFunc(s.runs, func(r *Run) bool { return r.record.Reranked })
+}
+
+// configure takes a run's settings if it is the newest. One that comes back to life
+// beside others leaves theirs alone.
+func (s *site) configure(r *Run) {
+	switch record := &r.record; {
+	case s.config.Kind == "" && record.Pilots:
+		s.config, s.context = r.spec.Site, r.spec.Context
+	case record.Pilots:
+	case record.Settled && len(s.runs) > 0:
+		record.Overrides.SiteMaxJobs = s.limit
+	case len(s.runs) == 0 || record.SubmittedAt >= s.configuredAt:
+		s.config, s.context, s.configuredAt, s.limit = r.spec.Site, r.spec.Context, record.SubmittedAt, record.Overrides.SiteMaxJobs
+		s.config.MaxJobs = *cmp.Or(s.limit, &s.config.MaxJobs)
+	}
+}
+
 func (s *site) pool(key workflow.PoolKey) *pool {
 	if i := slices.IndexFunc(s.pools, func(p *pool) bool { return p.key == key }); i >= 0 {
 		return s.pools[i]
@@ -47,7 +67,6 @@ func (s *site) pool(key workflow.PoolKey) *pool {
 
 func (s *site) add(r *Run) {
 	s.runs, s.direct = append(s.runs, r), append(s.direct, r.direct)
-	s.reranked = s.reranked || r.record.Reranked
 	for _, l := range r.pooled {
 		l.pool = s.pool(l.key)
 		l.pool.join(l)

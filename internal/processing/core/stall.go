@@ -12,69 +12,13 @@ import (
 // localPatience stands in for the poll interval, which the local site does not have.
 const localPatience = 5 * time.Second
 
-// Phase is the run's state as users see it.
-func (r *Run) Phase() workflow.RunState {
-	switch {
-	case r.record.State.Ended() || r.record.Cancelled:
-		return r.record.State
-	case r.record.Paused, r.tallies.paused.Total() > 0 && r.idle():
-		return workflow.RunPaused
-	case r.record.Stall != "":
-		return workflow.RunStalled
-	}
-	return workflow.RunRunning
-}
-
-// idle reports whether every job that is left is paused, or waits for one that is.
-func (r *Run) idle() bool {
-	return r.unpaused(workflow.Ready)+r.unpaused(workflow.Queued)+r.unpaused(workflow.Running) == 0 && !r.retrying()
-}
-
-// Trouble says what holds up the run as a whole, if anything does.
-func (r *Run) Trouble() string {
-	if r.Phase() == workflow.RunStalled {
-		return r.record.Stall
-	}
-	if outage := r.outage(); outage != "" || r.record.State.Ended() {
-		return outage
-	}
-	return r.refusal()
-}
-
-// outage is a fault that keeps the engine from following the run.
-func (r *Run) outage() string {
-	s := r.site
-	switch {
-	case r.record.State.Ended():
-	case r.core.saveErr != "":
-		return "the engine cannot save its state and starts nothing new: " + r.core.saveErr
-	case s.batch == nil && r.core.local.absence != "":
-		return "the local worker is not running: " + r.core.local.absence
-	case s.batch == nil:
-	case s.batch.pollErr != "":
-		return fmt.Sprintf("site %s does not answer: %s", s.config.Key.Name, s.batch.pollErr)
-	case s.batch.polling && r.core.now >= s.silentAt():
-		return fmt.Sprintf("site %s has not answered a status query yet", s.config.Key.Name)
-	case r.blind && len(r.active) > 0:
-		return "its jobs' exit records cannot be read from " + r.record.Folder
-	}
-	return ""
-}
-
-func (r *Run) refusal() string {
-	if b := r.site.batch; b != nil && b.backoff > 0 && (r.unpaused(workflow.Ready) > 0 || len(r.setbacks) > 0 || b.submitter == r) {
-		return fmt.Sprintf("site %s is not taking jobs: %s", r.site.config.Key.Name, b.submitErr)
-	}
-	return ""
-}
-
 // blocked says why a queued attempt will not start unless somebody acts, if that is so.
 func (w *watch) blocked() string {
 	switch {
 	case !w.queued() || w.stopping() || w.run.paused(w.key.Job):
 	case w.refusal != "" && w.refused.change == workflow.Release && w.backoff >= maxSiteBackoff:
 		return "could not be released: " + w.refusal
-	case w.stuck && (w.held != yes || w.run.record.Restrained == workflow.Unpaused):
+	case w.stuck && (w.held != yes || !w.run.record.Held):
 		return "cannot start: " + w.reason
 	}
 	return ""
@@ -144,6 +88,10 @@ func (r *Run) stallDue() workflow.Instant {
 }
 
 func (r *Run) checkStall() {
+	if r.record.Stall != "" && r.site.batch != nil && !r.listed && !r.heard {
+		return // to see that every job is stuck is to look at them all
+	}
+	r.heard = false
 	cause, passing := r.obstacle()
 	if passing && r.progressed { // short jobs can end without ever being seen to run
 		cause = ""
@@ -160,7 +108,7 @@ func (r *Run) checkStall() {
 		return
 	case was == "":
 		r.note(workflow.Event{Kind: workflow.Stall, Detail: cause})
-	case cause == "" && !r.record.State.Ended() && !r.record.Paused:
+	case cause == "" && !r.record.Cancelled && r.Phase() == workflow.RunStalled:
 		r.note(workflow.Event{Kind: workflow.Recovery})
 	}
 	r.record.Stall = cause

@@ -51,7 +51,7 @@ func (r *Run) setState(j workflow.JobIndex, state workflow.JobState) {
 	if !old.Pending() || !state.Pending() {
 		r.touch(j)
 	} else {
-		r.history.add(j) // NewRun works these two states out again
+		r.feed.add(j) // NewRun works these two states out again
 	}
 }
 

@@ -271,7 +271,7 @@ func (w *watch) why() string {
 			name, w.run.until(w.absentSince.Add(lostAfter)))
 	case w.refusal != "":
 		return "is not as it was told to be: " + w.whyRefused()
-	case w.held == yes && w.queued() && w.run.record.Restrained != workflow.Unpaused:
+	case w.held == yes && w.queued() && w.run.record.Held:
 		return name + " is about to be released"
 	case w.reason != "":
 		return name + ": " + w.reason

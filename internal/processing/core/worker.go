@@ -102,6 +102,11 @@ func (c *Core) Attached(id workflow.WorkerID, timeLeft time.Duration, reports []
 		w.pilot.attached(w)
 	}
 	c.reconcile(w, reports)
+	for _, key := range w.keys() { // it may have had an order that was never saved
+		if r := w.jobs[key].run; r.marks[key.Job].Restraint != workflow.Frozen {
+			r.tellWorkerOfFreeze(key.Job)
+		}
+	}
 	w.meet()
 	return true
 }

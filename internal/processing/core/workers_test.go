@@ -63,7 +63,7 @@ func (w *world) command(actions core.Actions) (answered bool) {
 			w.frozenByWorker[freeze.Key] = freeze.Frozen
 		}
 	}
-	for _, id := range actions.Recall {
+	for _, id := range actions.GiveBack {
 		if worker := w.worker(id); !worker.dead {
 			worker.giveBack()
 			answered = true

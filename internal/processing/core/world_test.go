@@ -30,15 +30,15 @@ type world struct {
 	recruits []core.Recruit
 	reads    []core.Read
 
-	unsent    []workflow.Submission // waiting for a save
-	calls     []workflow.Submission
-	polls     []core.Poll
-	stops     []core.Stop
-	adjusts   []core.Adjust
-	queue     []*batchJob
-	spool     []workflow.Report
-	spoolRead int
-	lastPoll  workflow.Instant
+	unsent                 []workflow.Submission // waiting for a save
+	calls                  []workflow.Submission
+	polls                  []core.Poll
+	stops                  []core.Stop
+	adjusts, unsentAdjusts []core.Adjust
+	queue                  []*batchJob
+	spool                  []workflow.Report
+	spoolRead              int
+	lastPoll               workflow.Instant
 }
 
 type batchJob struct {
@@ -68,7 +68,14 @@ func (w *world) decide() {
 		w.lastPoll, w.polls = w.now, append(w.polls, poll)
 	}
 	w.unsent, w.stops = append(w.unsent, actions.Submit...), append(w.stops, actions.Stop...)
-	if w.adjusts = append(w.adjusts, actions.Adjust...); again {
+	for _, adjust := range actions.Adjust {
+		if adjust.AfterSave {
+			w.unsentAdjusts = append(w.unsentAdjusts, adjust)
+		} else {
+			w.adjusts = append(w.adjusts, adjust)
+		}
+	}
+	if again {
 		w.decide()
 	}
 }
@@ -77,6 +84,7 @@ func (w *world) decide() {
 func (w *world) commit() {
 	w.save()
 	w.calls, w.unsent = append(w.calls, w.unsent...), nil
+	w.adjusts, w.unsentAdjusts = append(w.adjusts, w.unsentAdjusts...), nil
 	for _, start := range w.ordered {
 		w.worker(start.Worker).receive(start)
 	}
@@ -99,7 +107,7 @@ func (w *world) crashEngine() {
 		worker.disconnect()
 	}
 	w.answerAdjusts(false, rapid.Bool().Draw(w.t, "change arrives"))
-	w.ordered, w.recruits, w.reads = nil, nil, nil
+	w.ordered, w.recruits, w.reads, w.unsentAdjusts = nil, nil, nil, nil
 	w.unsent, w.calls, w.polls, w.stops, w.spoolRead, w.lastPoll = nil, nil, nil, nil, 0, 0
 	w.crash()
 }

@@ -3,6 +3,7 @@
 package revise
 
 import (
+	"cmp"
 	"slices"
 
 	"sluice/internal/workflow"
@@ -13,8 +14,7 @@ import (
 func Merge(old, edited *workflow.Workflow) *workflow.Workflow {
 	w := *edited
 	w.Name = old.Name
-	w.Commands = append(slices.Clone(w.Commands), "")
-	w.Templates = append(slices.Clone(w.Templates), workflow.Template{Resources: workflow.Resources{Nodes: 1, Cores: 1}})
+	w.Templates = slices.Clone(w.Templates)
 	w.Jobs = make([]workflow.Job, len(old.Jobs))
 	byID := make(map[string]workflow.JobIndex, len(old.Jobs))
 	for j, job := range old.Jobs {
@@ -38,6 +38,11 @@ func Merge(old, edited *workflow.Workflow) *workflow.Workflow {
 		}
 		w.Jobs[place[j]] = job
 	}
+	if len(w.Jobs) > len(edited.Jobs) {
+		w.Commands = append(slices.Clone(w.Commands), "")
+		w.Templates = append(w.Templates, workflow.Template{Resources: workflow.Resources{Nodes: 1, Cores: 1}})
+	}
+	keepOrders(old, &w)
 	w.Joins = slices.Clone(w.Joins)
 	for i, join := range edited.Joins {
 		members := make([]workflow.JobIndex, len(join.Members))
@@ -50,6 +55,41 @@ func Merge(old, edited *workflow.Workflow) *workflow.Workflow {
 	return &w
 }
 
+// keepOrders gives w's jobs the values that orders had given them in old, but for
+// those that the document has changed since.
+func keepOrders(old, w *workflow.Workflow) {
+	kept := map[[2]workflow.TemplateIndex]workflow.TemplateIndex{}
+	for j := range workflow.JobIndex(len(old.Jobs)) {
+		ordered, pair := old.TemplateOf(j), [2]workflow.TemplateIndex{old.Jobs[j].Template, w.Jobs[j].Template}
+		if ordered.Written == nil || w.Jobs[j].Dropped {
+			continue
+		}
+		if _, done := kept[pair]; !done {
+			t, was := *w.TemplateOf(j), ordered.Written
+			t.Written = requestOf(&t)
+			keep(&t.Resources.Nodes, was.Resources.Nodes, ordered.Resources.Nodes)
+			keep(&t.Resources.Cores, was.Resources.Cores, ordered.Resources.Cores)
+			keep(&t.Resources.GPUs, was.Resources.GPUs, ordered.Resources.GPUs)
+			keep(&t.Resources.Memory, was.Resources.Memory, ordered.Resources.Memory)
+			keep(&t.Resources.Walltime, was.Resources.Walltime, ordered.Resources.Walltime)
+			keep(&t.Queue, was.Queue, ordered.Queue)
+			keep(&t.Account, was.Account, ordered.Account)
+			kept[pair], w.Templates = workflow.TemplateIndex(len(w.Templates)), append(w.Templates, t)
+		}
+		w.Jobs[j].Template = kept[pair]
+	}
+}
+
+func keep[T comparable](value *T, written, ordered T) {
+	if *value == written {
+		*value = ordered
+	}
+}
+
+func requestOf(t *workflow.Template) *workflow.Request {
+	return &workflow.Request{Resources: t.Resources, Queue: t.Queue, Account: t.Account}
+}
+
 // Retemplate returns old with an edit made to how some jobs run, or old itself if
 // that changes none.
 func Retemplate(old *workflow.Workflow, jobs []workflow.JobIndex, edit func(*workflow.Template)) *workflow.Workflow {
@@ -60,7 +100,7 @@ func Retemplate(old *workflow.Workflow, jobs []workflow.JobIndex, edit func(*wor
 		from := old.Jobs[j].Template
 		if _, done := edited[from]; !done {
 			t := old.Templates[from]
-			edited[from] = from
+			edited[from], t.Written = from, cmp.Or(t.Written, requestOf(&t))
 			if edit(&t); !sameTemplate(t, old.Templates[from]) {
 				edited[from], w.Templates = workflow.TemplateIndex(len(w.Templates)), append(w.Templates, t)
 			}

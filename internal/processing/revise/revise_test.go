@@ -86,3 +86,14 @@ func TestRetemplateChangesOnlyTheChosen(t *testing.T) {
 		t.Error("the same edit made another workflow")
 	}
 }
+
+func TestOrdersOutlastAnEditOfSomethingElse(t *testing.T) {
+	document := func(cores int, memory workflow.Size) *workflow.Workflow {
+		return &workflow.Workflow{Templates: []workflow.Template{{Resources: workflow.Resources{Cores: cores, Memory: memory}}}, Jobs: make([]workflow.Job, 1)}
+	}
+	ordered := revise.Retemplate(document(1, 1), []workflow.JobIndex{0}, func(t *workflow.Template) { t.Resources.Cores, t.Resources.Memory = 8, 8 })
+	merged := revise.Merge(revise.Merge(ordered, document(1, 1)), document(2, 1))
+	if got := merged.TemplateOf(0).Resources; got.Cores != 2 || got.Memory != 8 {
+		t.Errorf("got %+v, want the document's new cores and the order's memory", got)
+	}
+}

@@ -1,42 +1,12 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"strings"
 
 	"sluice/internal/workflow"
 )
-
-// Prioritise sets the own priority of the chosen jobs, or else the run's.
-type Prioritise struct{ To int32 }
-
-func (p Prioritise) describe() (workflow.EventKind, string) {
-	return workflow.Prioritise, fmt.Sprint("--to ", p.To)
-}
-
-func (p Prioritise) carryOut(r *Run, chosen Choice, effect *Effect) {
-	if chosen == nil {
-		effect.Changed, r.record.Overrides.Priority = r.record.Priority != p.To, &p.To
-	}
-	for _, j := range chosen {
-		effect.Changed = effect.Changed || r.ownPriority(j) != p.To
-		r.mark(j).Priority, r.mark(j).Reranked = p.To, true
-	}
-	if !effect.Changed {
-		return
-	}
-	before := r.ranks
-	r.rank()
-	for j, job := range r.eachJob {
-		if !job.State.Ended() && r.ranks[j].Priority != before[j].Priority {
-			effect.add(r, j)
-		}
-	}
-	r.record.Reranked, r.site.reranked = true, true
-	r.reconsider()
-}
 
 // Limit changes how much may be under way. Jobs that already are carry on.
 type Limit struct {
@@ -91,7 +61,7 @@ func (l Limit) carryOut(r *Run, _ Choice, effect *Effect) {
 	}
 	if l.SiteMaxJobs != nil {
 		change("jobs that the site has", r.site.config.MaxJobs, *l.SiteMaxJobs, r.site.jobs)
-		r.site.config.MaxJobs = *l.SiteMaxJobs
+		r.site.config.MaxJobs, r.site.limit = *l.SiteMaxJobs, l.SiteMaxJobs
 		for _, other := range r.site.runs { // any of them may be the newest after a restart
 			other.record.Overrides.SiteMaxJobs = l.SiteMaxJobs
 			other.touchRecord()
@@ -99,41 +69,4 @@ func (l Limit) carryOut(r *Run, _ Choice, effect *Effect) {
 	}
 	r.applyLimits()
 	r.reconsider()
-}
-
-// Move gives the chosen jobs a revision in which they have another queue.
-type Move struct {
-	Queue    string
-	Revision Revision
-}
-
-func (m Move) describe() (workflow.EventKind, string) { return workflow.Move, "--to " + m.Queue }
-
-func (m Move) carryOut(r *Run, _ Choice, effect *Effect) {
-	if m.Revision.Spec == nil {
-		return
-	}
-	r.adopt(m.Revision)
-	r.replan()
-	r.recallWorkers()
-	effect.Changed = true
-	for _, j := range m.Revision.Changed {
-		if state := r.jobs[j].State; state.Pending() || state == workflow.Queued {
-			effect.add(r, j)
-		}
-	}
-}
-
-// Unfinished returns those of the chosen jobs, or of all, that may yet make an attempt.
-func (r *Run) Unfinished(chosen Choice) (jobs Choice) {
-	for j := range chosen.orAll(r) {
-		if !r.jobs[j].State.Ended() {
-			jobs = append(jobs, j)
-		}
-	}
-	return jobs
-}
-
-func (r *Run) queueOf(j workflow.JobIndex) string {
-	return cmp.Or(r.w.TemplateOf(j).Queue, r.spec.Site.Queue)
 }

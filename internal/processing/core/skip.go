@@ -1,0 +1,30 @@
+package core
+
+import "sluice/internal/workflow"
+
+// Skip counts the chosen jobs, or else those that failed, as done. What follows one
+// still waits for what that one would have waited for.
+type Skip struct{}
+
+func (Skip) describe() (workflow.EventKind, string) { return workflow.Skip, "" }
+
+func (Skip) carryOut(r *Run, chosen Choice, effect *Effect) {
+	for j := range chosen.orAll(r) {
+		if (chosen != nil || r.jobs[j].State == workflow.Failed) && r.waive(j) {
+			effect.add(r, j)
+		}
+	}
+	if effect.Changed {
+		r.goOn(nil, effect)
+	}
+}
+
+func (r *Run) waive(j workflow.JobIndex) bool {
+	job := &r.jobs[j]
+	if job.State == workflow.Succeeded || job.Waived {
+		return false
+	}
+	r.recast(j, workflow.Skipped)
+	job.Waived = true
+	return true
+}

@@ -1,0 +1,61 @@
+package core
+
+import (
+	"slices"
+
+	"sluice/internal/workflow"
+)
+
+// A Stop asks a batch system to cancel jobs.
+type Stop struct {
+	Site workflow.SiteKey
+	// Jobs has one handle, with Array false, for an array that is to go whole.
+	Jobs []workflow.Handle
+
+	watches []*watch
+}
+
+// stopBatchJobs cancels, in one action, all that are to be stopped and have a sure
+// id. The others are looked for by token, and come back here when they are found.
+func (c *Core) stopBatchJobs(s *site) {
+	b := s.batch
+	if len(b.toStop) == 0 {
+		return
+	}
+	stop := Stop{Site: s.config.Key}
+	whole := map[string]bool{}
+	slices.SortFunc(b.toStop, workflow.AttemptKey.Compare)
+	for _, key := range slices.Compact(b.toStop) {
+		w := b.watches[key]
+		if w == nil || !w.stopping() || w.attempt().Handle.BatchID == "" {
+			continue
+		}
+		if w.stale {
+			b.notBefore = min(b.notBefore, c.now)
+			continue
+		}
+		stop.watches = append(stop.watches, w)
+		switch handle := *w.attempt().Handle; {
+		case !w.run.record.Cancelled:
+			stop.Jobs = append(stop.Jobs, handle)
+		case !whole[handle.BatchID]:
+			whole[handle.BatchID] = true
+			stop.Jobs = append(stop.Jobs, handle.Whole())
+		}
+	}
+	if b.toStop = nil; len(stop.watches) > 0 {
+		slices.SortFunc(stop.Jobs, workflow.Handle.Compare)
+		c.actions.Stop = append(c.actions.Stop, stop)
+	}
+}
+
+// Stopped says that the batch system took a Stop. Jobs that had not started are
+// over; the others end when their wrapper or a listing says so. A Stop that
+// failed needs no event: each listing repeats it for the jobs that still live.
+func (c *Core) Stopped(stop Stop) {
+	for _, w := range stop.watches {
+		if c.site(stop.Site).batch.watches[w.key] == w && w.queued() {
+			w.run.finish(w.key.Job, c.now, workflow.Outcome{Cause: workflow.Cancellation})
+		}
+	}
+}
