@@ -10,6 +10,9 @@ import (
 // carried in the batch job's name, so the job can be found without its id.
 type Token string
 
+// TokenMark comes between the label and the token in a batch job's name.
+const TokenMark = ".sluice-"
+
 // A Handle finds an attempt in a batch system, also after a restart.
 type Handle struct {
 	Token   Token  `cbor:"1,keyasint,omitempty"`

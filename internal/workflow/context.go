@@ -14,15 +14,23 @@ type Context struct {
 	StackLimit uint64 `cbor:"3,keyasint,omitempty"`
 }
 
-// WithStackLimit returns a command that runs argv with the context's limit, or
-// with its own where that may not be raised.
-func (c Context) WithStackLimit(argv []string) []string {
+// SetStackLimit is a line of bash that takes on the context's limit if it may, or "".
+func (c Context) SetStackLimit() string {
 	limit := strconv.FormatUint(c.StackLimit/uint64(KiB), 10)
 	switch c.StackLimit {
 	case 0:
-		return argv
+		return ""
 	case math.MaxUint64:
 		limit = "unlimited"
 	}
-	return append([]string{"/bin/bash", "--norc", "-c", `ulimit -S -s ` + limit + ` 2>/dev/null; exec "$@"`, "bash"}, argv...)
+	return "ulimit -S -s " + limit + " 2>/dev/null"
+}
+
+// WithStackLimit returns a command that runs argv with the context's limit, or
+// with its own where that may not be raised.
+func (c Context) WithStackLimit(argv []string) []string {
+	if c.StackLimit == 0 {
+		return argv
+	}
+	return append([]string{"/bin/bash", "--norc", "-c", c.SetStackLimit() + `; exec "$@"`, "bash"}, argv...)
 }

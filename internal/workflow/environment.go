@@ -24,7 +24,11 @@ var (
 		"PBS_", "SLUICE_",
 	}
 	// These say where to find a system, and nothing about a job in it.
-	addresses = []string{"SLURM_CONF", "SLURM_CONF_SERVER", "SLUICE_HOME", "SLUICE_LISTEN"}
+	addresses = []string{
+		"SLURM_CONF", "SLURM_CONF_SERVER", "SLUICE_HOME", "SLUICE_LISTEN",
+		"PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT", "PBS_SERVER_HOST_NAME", "PBS_PRIMARY", "PBS_SECONDARY",
+		"PBS_BATCH_SERVICE_PORT", "PBS_EXEC", "PBS_HOME", "PBS_AUTH_METHOD", "PBS_ENCRYPT_METHOD",
+	}
 )
 
 // BatchVariables returns what WithoutBatchVariables would drop.

@@ -95,13 +95,6 @@ type Retry struct {
 	NotRestartable bool          `cbor:"5,keyasint,omitempty"` // a node failure fails the job
 }
 
-// An Option is a raw long option for one batch system; other sites ignore it.
-type Option struct {
-	System SiteKind `cbor:"1,keyasint,omitempty"`
-	Name   string   `cbor:"2,keyasint,omitempty"` // without dashes
-	Value  string   `cbor:"3,keyasint,omitempty"` // empty for a switch
-}
-
 // A Var is an environment variable.
 type Var struct {
 	Name  string `cbor:"1,keyasint,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"sluice/internal/interface/pbs"
 	"sluice/internal/interface/slurm"
 	"sluice/internal/interface/wrapper"
 	"sluice/internal/processing/core"
@@ -44,6 +45,7 @@ type batchSystem interface {
 
 var batchSystems = map[workflow.SiteKind]func(workflow.Environment) batchSystem{
 	workflow.Slurm: func(env workflow.Environment) batchSystem { return slurm.Cluster{Env: env} },
+	workflow.PBS:   func(env workflow.Environment) batchSystem { return pbs.Cluster{Env: env} },
 }
 
 // batchSystem reaches a site with the environment of its newest run.

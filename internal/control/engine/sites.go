@@ -74,8 +74,10 @@ func chooseSite(asked string, env workflow.Environment) (string, error) {
 		return asked, nil
 	case batchSystems[workflow.Slurm](env).Present():
 		return "slurm", nil
+	case batchSystems[workflow.PBS](env).Present():
+		return "pbs", nil
 	case command.LookPath(env, "qsub") != "":
-		return "", refuse("this host has qsub, and Sluice drives only Slurm", "pass --site local to run the jobs on this machine")
+		return "", refuse("the qsub on this host is not that of PBS or Torque, and Sluice drives no other, such as Grid Engine's", "pass --site local to run the jobs on this machine")
 	}
 	return "local", nil
 }
@@ -110,8 +112,11 @@ func (e *Engine) placeInBatch(ctx context.Context, spec *workflow.Spec, settings
 		Cores: int(settings.PilotCores), Nodes: cmp.Or(int(settings.PilotNodes), 1),
 	}
 	for _, option := range settings.Options {
-		name, value, _ := strings.Cut(strings.TrimLeft(option, "-"), "=")
-		site.Options = append(site.Options, workflow.Option{System: site.Kind, Name: name, Value: value})
+		options, err := workflow.ParseOptions(site.Kind, option)
+		if err != nil {
+			return workflow.Problems{{At: workflow.Position{File: e.home.UserConfig()}, Cause: fmt.Sprintf("in the options of site %s, %v", site.Key.Name, err)}}
+		}
+		site.Options = append(site.Options, options...)
 	}
 	return e.checkInBatch(ctx, spec.Workflow, spec)
 }
@@ -133,11 +138,10 @@ func (e *Engine) reservedOptions(spec *workflow.Spec, system batchSystem) (probl
 	seen := map[workflow.Problem]bool{}
 	check := func(at workflow.Position, options []workflow.Option) {
 		for _, option := range options {
-			own := system.Reserved(option.Name)
-			if option.System != spec.Site.Kind || own == "" {
+			if option.Name = system.Reserved(option.Name); option.System != spec.Site.Kind || option.Name == "" {
 				continue
 			}
-			problem := workflow.Problem{At: at, Cause: fmt.Sprintf("the option --%s would keep Sluice from following the job", own), Fix: "remove it"}
+			problem := workflow.Problem{At: at, Cause: fmt.Sprintf("the option %s would keep Sluice from following the job", option.Flag()), Fix: "remove it"}
 			if !seen[problem] {
 				seen[problem] = true
 				problems = append(problems, problem)
@@ -186,6 +190,7 @@ func (c *offerCache) get(ctx context.Context, key workflow.SiteKey, system batch
 		offer, err := system.Offer(ctx)
 		if d.askedAt, d.failed = time.Now(), err != nil; d.failed {
 			slog.Warn("the site did not describe itself, so requests go unchecked", "site", key.Name, "error", err)
+			d.offer.Forgetful = offer.Forgetful // known without asking
 		} else {
 			d.offer = offer
 		}

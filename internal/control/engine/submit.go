@@ -147,7 +147,7 @@ func randomWord() string {
 func basicEnvironment() workflow.Environment {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains([]string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "SLURM_CONF"}, name)
+		return !slices.Contains([]string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "SLURM_CONF", "PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT"}, name)
 	})
 }
 

@@ -30,7 +30,7 @@ func (h Home) readConfig() *configReader {
 	r := &configReader{places: map[string]workflow.Position{}, config: Config{
 		IdleExit:     Duration{10 * time.Minute},
 		AgeingPeriod: Duration{time.Minute},
-		Sites:        map[string]SiteConfig{"local": {Kind: workflow.Local}, "slurm": {Kind: workflow.Slurm}},
+		Sites:        map[string]SiteConfig{"local": {Kind: workflow.Local}, "slurm": {Kind: workflow.Slurm}, "pbs": {Kind: workflow.PBS}},
 	}}
 	for _, r.file = range h.configFiles {
 		known := len(r.problems)
@@ -104,8 +104,8 @@ func (r *configReader) setSites(key string, value any) {
 		switch {
 		case (site.Kind == workflow.Local) != (name == "local"):
 			r.refuse(key+".kind", "the site named local, and no other, has the kind local")
-		case site.Kind != workflow.Local && site.Kind != workflow.Slurm:
-			r.add(r.place(key+".kind"), key+` needs kind = "slurm"`, false)
+		case site.Kind != workflow.Local && site.Kind != workflow.Slurm && site.Kind != workflow.PBS:
+			r.add(r.place(key+".kind"), key+` needs kind = "slurm" or "pbs"`, false)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 var (
 	// Only a batch system's own cgroup is free of other people's kills.
-	stepGroup = regexp.MustCompile(`(?m)^\d+:(memory)?:(.*/step_.*)$`)
+	stepGroup = regexp.MustCompile(`(?m)^\d+:(memory)?:(.*/step_.*|.*/(?:pbs[^/]*/jobid|pbspro|torque)/\d[^/\n]*)$`)
 	killCount = regexp.MustCompile(`(?m)^oom_kill (\d+)`)
 
 	killsFile = sync.OnceValue(func() string {

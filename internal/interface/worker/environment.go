@@ -24,8 +24,8 @@ func (p *process) environment() workflow.Environment {
 	path := cmp.Or(workflow.Environment(own).Get("PATH"), p.context.Env.Get("PATH"), "/usr/local/bin:/usr/bin:/bin")
 	return overlay(p.context.Env, p.mpiDefaults(), own, p.share.gpuVariables, workflow.Environment{
 		"PATH=" + filepath.Join(p.pilotFolder, "bin") + ":" + path, // the shims, which read the next two
-		"SLUICE_PILOT_JOB=" + os.Getenv("SLURM_JOB_ID"),
-		"SLUICE_PILOT_NODE=" + os.Getenv("SLURMD_NODENAME"),
+		"SLUICE_PILOT_JOB=" + cmp.Or(os.Getenv("SLURM_JOB_ID"), os.Getenv("PBS_JOBID")),
+		"SLUICE_PILOT_NODE=" + nodeName(),
 	})
 }
 

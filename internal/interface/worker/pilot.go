@@ -42,6 +42,12 @@ func postDir(folder string, element, node int32) string {
 	return filepath.Join(folder, fmt.Sprintf("worker-%d-%d", element, node))
 }
 
+// nodeName is the one that direct jobs report. Only Slurm has names of its own for hosts.
+func nodeName() string {
+	host, _ := os.Hostname()
+	return cmp.Or(os.Getenv("SLURMD_NODENAME"), host)
+}
+
 // RunPilot is like Run, for a worker inside an allocation. It also leaves when
 // the engine says so, or its time is up.
 func RunPilot(ctx context.Context, post Post) error {
@@ -61,7 +67,7 @@ func RunPilot(ctx context.Context, post Post) error {
 	if err != nil {
 		return err
 	}
-	w.host = cmp.Or(os.Getenv("SLURMD_NODENAME"), w.host) // as direct jobs report it
+	w.host = nodeName()
 	ctx, cancel := context.WithDeadline(ctx, post.Until)
 	defer cancel()
 	var failures error

@@ -22,6 +22,7 @@ func Prepare(folder string) error {
 // Clean removes all but the logs from a settled run's folder. A script that is
 // somehow still queued then finds nowhere to claim its attempt, and does not run.
 func Clean(folder string) {
+	_ = os.Remove(contextFile(folder))
 	_ = os.RemoveAll(claimsDir(folder))
 	_ = os.RemoveAll(spoolDir(folder))
 	logs, _ := os.ReadDir(filepath.Join(folder, "logs"))
@@ -75,6 +76,10 @@ func parseRecord(run workflow.RunID, name, line string) (workflow.Report, error)
 	case "homeless":
 		r.EndedAt = r.StartedAt
 		r.Outcome = workflow.Outcome{Cause: workflow.CannotStart, Detail: "the node cannot enter the job's directory"}
+		return r, nil
+	case "bare":
+		r.EndedAt = r.StartedAt
+		r.Outcome = workflow.Outcome{Cause: workflow.Lost, Detail: "the node cannot read the run's environment in .sluice"}
 		return r, nil
 	case "ended":
 		var code, oomKills int

@@ -2,11 +2,11 @@
 sluice_oom_kills() {
   local kills=0 controllers path file key count
   while IFS=: read -r _ controllers path; do
-    [[ $path == */step_batch* ]] || continue
+    [[ $path == */step_batch* || $path =~ /(pbs[^/]*/jobid|pbspro|torque)/[0-9][^/]*$ ]] || continue
     path=${path%%/step_batch*}
     case ,$controllers, in
       ,,) set -- "$1" "$2" "$2$path/memory.events" ;;
-      *,memory,*) set -- "$1" "$2" "$2/memory$path"/step_*{,/task_*}/memory.oom_control ;;
+      *,memory,*) set -- "$1" "$2" "$2/memory$path"{,/step_*{,/task_*}}/memory.oom_control ;;
       *) continue ;;
     esac
     for file in "${@:3}"; do

@@ -19,11 +19,18 @@ sluice_record() {
 sluice_claim() {
   local claim=$sluice_folder/claims/$sluice_attempt
   if (set -C && : >"$claim"); then
-    echo "$sluice_me" >"$claim"
+    exec 4>>"$claim"
+    command -p flock -w 5 4 # until this script ends, if the file system has locks
+    echo "$sluice_me" >&4
     return 0
   fi
   [[ -e $claim ]] || return
-  [[ $(<"$claim") != "$sluice_me" ]] || sluice_persist sluice_record requeued
+  if [[ $(<"$claim") == "$sluice_me" ]]; then
+    # The job has been started again. Its first start may yet end well, and that record
+    # is read before this one. A dead node's lock may never go.
+    command -p flock -w 600 4 4>>"$claim"
+    sluice_persist sluice_record requeued
+  fi
   exit 0
 }
 
@@ -37,20 +44,25 @@ if [[ ! -d $sluice_dir || ! -x $sluice_dir ]]; then
   sluice_persist sluice_record homeless
   exit 1
 fi
+if [[ $sluice_own && ! -r $sluice_folder/environment ]]; then
+  sluice_persist sluice_record bare
+  exit 1
+fi
 sluice_persist sluice_record started
 
 # A pipe, because a command that opens /dev/stderr would empty a file.
 [[ -d ${sluice_log%/*} ]] || command -p mkdir -p "${sluice_log%/*}"
-exec 3> >(trap '' TERM USR1 USR2 && command -p cat >>"$sluice_log" || command -p cat)
+exec 3> >(exec 4>&- && trap '' TERM USR1 USR2 && command -p cat >>"$sluice_log" || command -p cat)
 sluice_logger=$!
 (
   umask "$sluice_umask"
-  cd -- "$sluice_dir" || exit
+  [[ -z $sluice_own ]] || sluice_load_context || exit 97
+  builtin cd -- "$sluice_dir" || exit
   ((sluice_terminated == 0)) || exit 143
   set -- "${sluice_command[@]}" # out of the reach of the user's variables
   export "${sluice_variables[@]}"
   exec "$@"
-) </dev/null >&3 2>&3 3>&-
+) </dev/null >&3 2>&3 3>&- 4>&-
 sluice_code=$?
 exec 3>&-
 # A filter in the background, such as tee, gets a moment to finish.

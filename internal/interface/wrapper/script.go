@@ -14,6 +14,8 @@ import (
 const CannotClaim = 97
 
 var (
+	//go:embed context.sh
+	contextScript string
 	//go:embed oom.sh
 	oomScript string
 	//go:embed run.sh
@@ -25,6 +27,9 @@ type Dialect struct {
 	Directives []string
 	// Shell words for the id of the job or whole array, and for the index in it.
 	ID, Element string
+	// Own is set where the system does not carry the submitter's context, and SaveContext
+	// must. It is a pattern, like A|B_*, for the variables that the job keeps over the run's.
+	Own string
 }
 
 // Script runs each of a submission's tasks as one element. All its names start
@@ -34,6 +39,7 @@ func Script(s *workflow.Submission, dialect Dialect) string {
 	b.WriteString("#!/bin/bash\n" + strings.Join(dialect.Directives, "\n") + "\n\n")
 	fmt.Fprintf(&b, "set +efu\numask 077\nsluice_umask=%03o\n", s.Context.Umask)
 	fmt.Fprintf(&b, "sluice_folder=%s\nsluice_token=%s\nsluice_id=%s\n", workflow.Quote(s.Folder), s.Token, dialect.ID)
+	fmt.Fprintf(&b, "sluice_own=%s\n", workflow.Quote(dialect.Own))
 	if len(s.Tasks) == 1 {
 		b.WriteString("sluice_element=\n\n")
 		writeTask(&b, "", &s.Tasks[0])
@@ -45,6 +51,9 @@ func Script(s *workflow.Submission, dialect Dialect) string {
 			b.WriteString("  ;;\n")
 		}
 		b.WriteString("esac\n")
+	}
+	if dialect.Own != "" {
+		b.WriteString("\n" + contextScript)
 	}
 	b.WriteString("\n" + oomScript + "\n" + runScript)
 	return b.String()

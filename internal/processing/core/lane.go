@@ -38,10 +38,10 @@ func (r *Run) newLane() *lane {
 }
 
 // A command that names one of these has several tasks.
-var launcher = regexp.MustCompile(`\b(srun|mpirun|mpiexec|mpprun|ibrun|aprun|jsrun)\b`)
+var launcher = regexp.MustCompile(`\b(srun|pbsdsh|pbs_tmrsh|mpirun|mpiexec|mpprun|ibrun|aprun|jsrun)\b`)
 
 // A site option like these is meant for each job, and a pilot would get it only once.
-var resourceOption = regexp.MustCompile(`^(mem|gres|gpus|time|cpus-per|ntasks|nodes|mincpus|tmp|licenses)`)
+var resourceOption = regexp.MustCompile(`^(mem|gres|gpus|time|cpus-per|ntasks|nodes|mincpus|tmp|licenses|l (select|nodes|procs|ncpus|ngpus|[pv]*mem|walltime|p?cput|file|software)$)`)
 
 // makeLanes finds the pool, if any, that could take each template's jobs.
 func (r *Run) makeLanes() {

@@ -150,7 +150,7 @@ func (c *compiler) settings(e *xmldoc.Element, children []*xmldoc.Element) []*se
 		}
 	}
 	for _, child := range children {
-		if child.Name != "module" && child.Name != "slurm" {
+		if child.Name != "module" && child.Name != "slurm" && child.Name != "pbs" {
 			continue
 		}
 		c.check(child)

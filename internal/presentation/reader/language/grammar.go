@@ -32,18 +32,19 @@ var grammar = map[string]form{
 	"param":    {required: []string{"name"}, optional: []string{"value"}},
 	"hook":     {required: []string{"on"}, optional: []string{"url", "timeout"}, children: []string{"command"}},
 	"include":  {required: []string{"file"}},
-	"defaults": {optional: settingNames, children: []string{"env", "module", "slurm"}},
+	"defaults": {optional: settingNames, children: []string{"env", "module", "slurm", "pbs"}},
 	"group":    {required: []string{"name"}, optional: []string{"max-jobs", "after"}, children: blockContent},
 	"foreach":  {optional: append([]string{"var", "step", "serial"}, loopSources...), children: blockContent},
 	"job": {
 		required: []string{"id"},
 		optional: append([]string{"after"}, settingNames...),
-		children: []string{"command", "env", "module", "slurm"},
+		children: []string{"command", "env", "module", "slurm", "pbs"},
 	},
 	"command": {optional: []string{"verbatim"}, text: true},
 	"env":     {required: []string{"name", "value"}},
 	"module":  {required: []string{"name"}},
 	"slurm":   {required: []string{"option"}, optional: []string{"value"}},
+	"pbs":     {required: []string{"option"}, optional: []string{"value"}},
 }
 
 // synonyms holds the words of other systems, which spelling alone would not suggest.

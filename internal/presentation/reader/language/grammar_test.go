@@ -67,7 +67,7 @@ func TestSchemaAndGrammarAgree(t *testing.T) {
 }
 
 func TestEverySettingHasAParser(t *testing.T) {
-	want := set(append([]string{"module", "slurm"}, settingNames...))
+	want := set(append([]string{"module", "slurm", "pbs"}, settingNames...))
 	if got := slices.Sorted(maps.Keys(settingParsers)); !slices.Equal(got, want) {
 		t.Errorf("there are parsers for %v, want %v", got, want)
 	}

@@ -52,6 +52,7 @@ var settingParsers = map[string]settingParser{
 	"module":       parseModules,
 	"image":        parseImage,
 	"slurm":        parseSlurmOption,
+	"pbs":          parsePBSOption,
 }
 
 // parse gives a setting's change under the present bindings, or nil after a problem.
@@ -161,18 +162,35 @@ func parseImage(a *attribute, words []string) (_ change, err error) {
 }
 
 // parseSlurmOption reads an option's name and, unless it is a switch, its value.
-// A value that is empty takes the option away, so that it cannot swallow the next.
 func parseSlurmOption(_ *attribute, words []string) (change, error) {
 	option := workflow.Option{System: workflow.Slurm, Name: strings.TrimLeft(words[0], "-"), Value: strings.Join(words[1:], "")}
 	if !optionName.MatchString(option.Name) {
 		return nil, errors.New(brief(words[0]) + ` is not the name of a long option; write it like option="constraint" value="ib"`)
 	}
+	return setOptions(len(words) == 1, option), checkOneLine(option.Value)
+}
+
+// parsePBSOption is like parseSlurmOption, for a letter of qsub's.
+func parsePBSOption(_ *attribute, words []string) (change, error) {
+	letter, value := strings.TrimPrefix(words[0], "-"), strings.Join(words[1:], "")
+	if len(letter) != 1 {
+		return nil, errors.New(brief(words[0]) + ` is not the letter of an option of qsub; write it like option="l" value="place=scatter"`)
+	}
+	options, err := workflow.ParseOptions(workflow.PBS, "-"+letter+" "+value)
+	return setOptions(len(words) == 1, options...), cmp.Or(checkOneLine(value), err)
+}
+
+// setOptions replaces those of the same names. Unless it is a switch, an option whose
+// value is empty is taken away, so that it cannot swallow the next.
+func setOptions(isSwitch bool, options ...workflow.Option) change {
 	return func(s *spec) {
-		s.Options = slices.DeleteFunc(s.Options, func(o workflow.Option) bool { return o.Name == option.Name })
-		if len(words) == 1 || option.Value != "" {
-			s.Options = append(s.Options, option)
+		for _, option := range options {
+			s.Options = slices.DeleteFunc(s.Options, func(o workflow.Option) bool { return o.System == option.System && o.Name == option.Name })
+			if isSwitch || option.Value != "" {
+				s.Options = append(s.Options, option)
+			}
 		}
-	}, checkOneLine(option.Value)
+	}
 }
 
 // checkCaps reports a cap on retries that is below the first request.

@@ -1,0 +1,44 @@
+package pbs
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"sluice/internal/workflow"
+)
+
+// longName starts with a letter, as Torque and older PBS demand.
+func longName(s *workflow.Submission) string {
+	label := strings.TrimLeft(s.Label, "0123456789_-")
+	if label != s.Label || label == "" {
+		label = "j" + s.Label
+	}
+	return label + workflow.TokenMark + string(s.Token)
+}
+
+// shortName is for servers that allow only 15 characters.
+func shortName(token workflow.Token) string {
+	return fmt.Sprintf("s%.7x", sha256.Sum256([]byte(token)))
+}
+
+// A directory finds the tokens of short names.
+type directory map[string]workflow.Token
+
+func directoryOf(jobs []workflow.Handle) directory {
+	d := directory{}
+	for i, h := range jobs {
+		if i == 0 || h.Token != jobs[i-1].Token {
+			d[shortName(h.Token)] = h.Token
+		}
+	}
+	return d
+}
+
+// token is empty for a name that is not Sluice's.
+func (d directory) token(name string) workflow.Token {
+	if _, token, marked := strings.Cut(name, workflow.TokenMark); marked {
+		return workflow.Token(token)
+	}
+	return d[name]
+}

@@ -1,0 +1,115 @@
+package pbs
+
+import (
+	"context"
+	"fmt"
+	"os/user"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"sluice/internal/workflow"
+)
+
+// List returns what the server knows of the followed submissions, in at most three
+// commands of one connection each.
+func (c Cluster) List(ctx context.Context, followed []workflow.Handle) ([]workflow.Entry, error) {
+	jobs, err := c.survey(ctx, followed)
+	var entries []workflow.Entry
+	for _, j := range jobs {
+		if !j.isArray() && !j.forgotten() {
+			entries = append(entries, j.entry())
+		}
+	}
+	return entries, err
+}
+
+// Account knows nothing: where PBS keeps a history, List has it.
+func (Cluster) Account(context.Context, []workflow.Handle, time.Time) ([]workflow.Entry, error) {
+	return nil, nil
+}
+
+// gone is what the commands say of a job that is over.
+var gone = regexp.MustCompile(`Unknown (Job Id|Array ID)|Job has finished|Job not found|finished array subjob|nonexistent job id`)
+
+// survey returns the user's own among the jobs, arrays and elements of submissions.
+func (c Cluster) survey(ctx context.Context, submissions []workflow.Handle) ([]job, error) {
+	f, err := c.flavour(ctx)
+	if err != nil {
+		return nil, err
+	}
+	me, err := user.Current()
+	if err != nil {
+		return nil, err
+	}
+	var records []record
+	if f.torque { // it would connect once for each id
+		records, err = c.query(ctx, jobHeading, nil, "qstat", "-f", "-1", "-t", "-u", me.Username)
+	} else {
+		records, err = c.describe(ctx, submissions, me.Username)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f.jobs(records, directoryOf(submissions), me.Username)
+}
+
+// describe names its jobs: a queue's listing would miss those that were routed or moved.
+func (c Cluster) describe(ctx context.Context, submissions []workflow.Handle, owner string) ([]record, error) {
+	server, err := c.server(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, h := range submissions {
+		ids = append(ids, h.BatchID)
+	}
+	if slices.Contains(ids, "") {
+		// Live jobs are enough, since one that has run has left its claim.
+		live, _, err := c.run(ctx, nil, "qselect", "-u", owner)
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range idLine.FindAllStringSubmatch(live, -1) {
+			ids = append(ids, m[1])
+		}
+	}
+	slices.Sort(ids)
+	if ids = slices.DeleteFunc(slices.Compact(ids), func(id string) bool { return id == "" }); len(ids) == 0 {
+		return nil, nil
+	}
+	args := []string{"-f", "-w", "-t", "-E"}
+	if server.get("job_history_enable") == "True" { // otherwise -x hides live jobs too
+		args = append(args, "-x")
+	}
+	return c.query(ctx, jobHeading, gone, "qstat", append(args, ids...)...)
+}
+
+var elementID = regexp.MustCompile(`^(\d+)\[(\d+)\](.*)`)
+
+func (f flavour) jobs(records []record, names directory, owner string) ([]job, error) {
+	var jobs []job
+	arrays := map[string]record{}
+	for _, r := range records {
+		if !r.has("job_state") || !r.has("Job_Name") {
+			return nil, fmt.Errorf("qstat gave no name or state for %s", r.name)
+		}
+		j, name := job{record: r, torque: f.torque, handle: workflow.Handle{BatchID: r.name}}, r.get("Job_Name")
+		if m := elementID.FindStringSubmatch(r.name); m != nil {
+			j.handle.BatchID, j.handle.Array = m[1]+"[]"+m[3], true
+			j.handle.Element, _ = strconv.Atoi(m[2])
+			if j.array = arrays[j.handle.BatchID]; f.torque {
+				name = strings.TrimSuffix(name, "-"+m[2])
+			}
+		} else if j.isArray() {
+			arrays[r.name] = r
+		}
+		// Ids are reused, by other people too.
+		if j.handle.Token = names.token(name); j.handle.Token != "" || strings.HasPrefix(r.get("Job_Owner"), owner+"@") {
+			jobs = append(jobs, j)
+		}
+	}
+	return jobs, nil
+}

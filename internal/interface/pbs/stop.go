@@ -1,0 +1,109 @@
+package pbs
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"sluice/internal/workflow"
+)
+
+// Stop deletes jobs. Those that are already over do not make it fail.
+func (c Cluster) Stop(ctx context.Context, handles []workflow.Handle) error {
+	f, err := c.flavour(ctx)
+	if err != nil {
+		return err
+	} else if f.torque {
+		_, err := c.change(ctx, []string{"qdel"}, idsOf(handles))
+		return err
+	}
+	jobs, err := c.survey(ctx, handles)
+	if err != nil {
+		return err
+	}
+	wanted := setOf(handles)
+	_, err = c.delete(ctx, slices.DeleteFunc(jobs, func(j job) bool { return !wanted.has(j.handle) || j.over() || j.in("E") }))
+	return err
+}
+
+// delete takes jobs that have just been seen alive, and returns those that it has
+// dealt with. The server of OpenPBS 23.06 crashes if a qdel goes on past the last job
+// that it knows, and neither a vanished job nor a range counts as known; qdel itself
+// loses some ranges of one array when given several. So the jobs that could end
+// meanwhile go first, and each range goes alone.
+func (c Cluster) delete(ctx context.Context, jobs []job) (done []workflow.Handle, err error) {
+	var plain, arrays []workflow.Handle
+	elements := map[string][]workflow.Handle{}
+	for _, waiting := range []bool{false, true} {
+		for _, j := range jobs {
+			switch {
+			case j.waiting() != waiting:
+			case j.isArray():
+				arrays = append(arrays, j.handle)
+			case j.handle.Array && !j.torque:
+				elements[j.handle.BatchID] = append(elements[j.handle.BatchID], j.handle)
+			default:
+				plain = append(plain, j.handle)
+			}
+		}
+	}
+	qdel := func(handles []workflow.Handle, ids ...string) {
+		if err == nil {
+			if _, err = c.change(ctx, []string{"qdel"}, ids); err == nil {
+				done = append(done, handles...)
+			}
+		}
+	}
+	qdel(plain, idsOf(plain)...)
+	qdel(arrays, idsOf(arrays)...) // qdel would put them last anyway
+	for _, array := range slices.Sorted(maps.Keys(elements)) {
+		rest := slices.SortedFunc(slices.Values(elements[array]), workflow.Handle.Compare)
+		for len(rest) > 0 {
+			id, n := firstRange(rest)
+			qdel(rest[:n], id)
+			rest = rest[n:]
+		}
+	}
+	return done, err
+}
+
+// firstRange names the n evenly spaced elements with which a sorted list begins.
+func firstRange(elements []workflow.Handle) (id string, n int) {
+	first := elements[0]
+	if len(elements) == 1 {
+		return first.String(), 1
+	}
+	step := elements[1].Element - first.Element
+	for n < len(elements) && elements[n].Element == first.Element+n*step {
+		n++
+	}
+	return strings.Replace(first.BatchID, "[]", fmt.Sprintf("[%d-%d:%d]", first.Element, elements[n-1].Element, step), 1), n
+}
+
+func idsOf(handles []workflow.Handle) (ids []string) {
+	for _, h := range handles {
+		if h.BatchID != "" {
+			ids = append(ids, h.String())
+		}
+	}
+	return ids
+}
+
+// A set holds jobs by their ids.
+type set map[string]workflow.Token
+
+func setOf(handles []workflow.Handle) set {
+	s := set{}
+	for _, h := range handles {
+		s[h.String()] = h.Token
+	}
+	return s
+}
+
+// has takes a job with no token for one that was renamed.
+func (s set) has(h workflow.Handle) bool {
+	token, ok := s[h.String()]
+	return ok && (h.Token == token || h.Token == "")
+}
