@@ -22,18 +22,17 @@ var (
 // SaveContext writes a run's environment and stack limit for context.sh to load, where
 // the batch system cannot carry them in private. Clean removes the file.
 func SaveContext(folder string, c workflow.Context) error {
-	var b strings.Builder
+	var b, functions strings.Builder
 	b.WriteString(c.SetStackLimit() + "\n")
-	var functions string // last, or they might hide the commands here
 	for _, entry := range c.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		if m := functionName.FindStringSubmatch(name); m != nil && strings.HasPrefix(value, "() {") && !strings.HasPrefix(m[1], "sluice_") {
-			functions += fmt.Sprintf("builtin eval %s && builtin export -f -- %s\n", workflow.Quote("function "+m[1]+" "+value), m[1])
+			fmt.Fprintf(&functions, "builtin eval %s && builtin export -f -- %s\n", workflow.Quote("function "+m[1]+" "+value), m[1])
 		} else if variableName.MatchString(name) && !strings.HasPrefix(name, "sluice_") {
 			fmt.Fprintf(&b, "sluice_inherit %s %s\n", name, workflow.Quote(value))
 		}
 	}
-	text := b.String() + functions + "builtin true\n"
+	text := b.String() + functions.String() + "builtin true\n" // a function might hide a command
 	// Another node may be reading it.
 	if old, _ := os.ReadFile(contextFile(folder)); string(old) == text {
 		return nil
