@@ -90,6 +90,8 @@ type Entry struct {
 	Held     bool    // by a hold that its owner can lift
 	Stuck    bool    // it is queued, and will not start unless somebody acts
 	Verdict  Outcome // NotEnded while the job lives
+	// Unlaunched says that it was cancelled on its node with no exit status, as after a failed prolog.
+	Unlaunched bool
 }
 
 // A Change is something done to batch jobs that live on.

@@ -68,9 +68,8 @@ func ids(jobs []workflow.Handle) (ids []string) {
 }
 
 var (
-	// A complaint is a line of Slurm's own, as against a site's banner. scontrol's
-	// closing "slurm_suspend error" only repeats a stale error number.
-	complaint = regexp.MustCompile(`^\d+(_\S+)?: | for job \d\S*$|^s[a-z]+: (error|fatal): |^slurm_load_\w+ error`)
+	// A complaint is about certain jobs, as a banner or a warning is not.
+	complaint = regexp.MustCompile(`^\d+(_\S+)?: | for job \d\S*$|Kill job error`)
 	// With an array, scontrol also lists the elements for which all went well.
 	harmless = regexp.MustCompile(`No error|Invalid job id specified|already (finished|completing)|no longer pending`)
 )

@@ -15,7 +15,7 @@ type pendingJob struct {
 	inArraysRecord bool // it has no job id of its own yet
 }
 
-var pendingLine = regexp.MustCompile(`(?m)^(\d+)(?:_(\d+))?\|(\d+)\|(\d+)\s*$`)
+var pendingLine = regexp.MustCompile(`(?m)^(\d+)(?:_(\d+))?\|(\d+)\|PENDING\|(\d+)\s*$`)
 
 // pending returns, in order, those of the jobs and of their elements that have not
 // started and that keep picks.
@@ -23,7 +23,7 @@ func (c Cluster) pending(ctx context.Context, jobs []workflow.Handle, keep func(
 	if len(jobs) == 0 {
 		return nil, nil
 	}
-	out, err := c.squeue(ctx, "PENDING", "JobArrayID:0|,JobID:0|,PriorityLong:0")
+	out, err := c.squeue(ctx, "PriorityLong:0")
 	wholes, asked := map[string]workflow.Handle{}, map[workflow.Handle]bool{}
 	for _, h := range jobs {
 		wholes[h.BatchID], asked[h] = h.Whole(), true

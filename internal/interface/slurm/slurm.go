@@ -4,6 +4,7 @@ package slurm
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sluice/internal/interface/command"
@@ -37,5 +38,6 @@ func (c Cluster) call(ctx context.Context, name string, args ...string) (command
 	if c.remote != "" {
 		args = append([]string{"--clusters=" + c.remote}, args...)
 	}
-	return command.Run(ctx, workflow.Context{Env: c.Env}, "/", name, args...)
+	env := append(slices.Clip(c.Env), "SLURM_BITSTR_LEN=0") // or a long list of elements is cut short
+	return command.Run(ctx, workflow.Context{Env: env}, "/", name, args...)
 }

@@ -50,25 +50,28 @@ func TestReceipt(t *testing.T) {
 
 func TestParseEntries(t *testing.T) {
 	for line, want := range map[string]string{
-		"5|RUNNING|0|None|a.sluice-t":                   "5 t started",
-		"5_3|PENDING|0|a|b|a.sluice-t":                  "5_3 t Slurm says a|b",
-		"5_[1,4-8:4%2]|PENDING|0:0|None|a.sluice-t":     "5_1 t; 5_4 t; 5_8 t",
-		"5|FAILED|1792|NonZeroExitCode|a.sluice-t":      "5 t exit code 7",
-		"5|FAILED|7:0|NonZeroExitCode|a.sluice-t":       "5 t exit code 7",
-		"5|FAILED|9|JobLaunchFailure|a.sluice-t":        "5 t killed by signal 9",
-		"5|FAILED|0:53|JobLaunchFailure|a.sluice-t":     "5 t could not start: Slurm says FAILED, JobLaunchFailure",
-		"5|CANCELLED by 1000|0:0|None|a.sluice-t":       "5 t cancelled",
-		"5|OUT_OF_MEMORY|0:125|None|a.sluice-t":         "5 t out of memory",
-		"5|PREEMPTED|0|None|a.sluice-t":                 "5 t node failure: Slurm says PREEMPTED",
-		"5|COMPLETING|0|None|a.sluice-t":                "5 t Slurm says COMPLETING",
-		"5|STOPPED|0|None|a.sluice-t":                   "5 t started Slurm says STOPPED",
-		"5|NEW_STATE|0|None|a.sluice-t":                 "5 t Slurm says NEW_STATE",
-		"Welcome\n6|RUNNING|0|None|my|odd\njob name\n ": "6 started",
+		"5|5|RUNNING|0||None|a.sluice-t":                       "5 t started",
+		"5_3|5|PENDING|0||a|b|a.sluice-t":                      "5_3 t Slurm says a|b",
+		"5_[1,4-8:4%2]|5|PENDING|0:0||None|a.sluice-t":         "5_1 t; 5_4 t; 5_8 t",
+		"5|5|FAILED|1792||NonZeroExitCode|a.sluice-t":          "5 t exit code 7",
+		"5|5|FAILED|7:0||NonZeroExitCode|a.sluice-t":           "5 t exit code 7",
+		"5|5|FAILED|9||JobLaunchFailure|a.sluice-t":            "5 t killed by signal 9",
+		"5|5|FAILED|0:53||JobLaunchFailure|a.sluice-t":         "5 t could not start: Slurm says FAILED, JobLaunchFailure",
+		"5|5|CANCELLED by 1000|0:0||None|a.sluice-t":           "5 t cancelled",
+		"5|5|OUT_OF_MEMORY|0:125||None|a.sluice-t":             "5 t out of memory",
+		"5|5|PREEMPTED|0||None|a.sluice-t":                     "5 t node failure: Slurm says PREEMPTED",
+		"5|5|COMPLETING|0||None|a.sluice-t":                    "5 t Slurm says COMPLETING",
+		"5|5|STOPPED|0||None|a.sluice-t":                       "5 t started Slurm says STOPPED",
+		"5|5|CANCELLED|0|n1|None|a.sluice-t":                   "5 t unlaunched cancelled",
+		"5|5|CANCELLED|15|n1|None|a.sluice-t":                  "5 t cancelled",
+		"5|5|CANCELLED by 0|0:0|None assigned|None|a.sluice-t": "5 t cancelled",
+		"5|5|NEW_STATE|0||None|a.sluice-t":                     "5 t Slurm says NEW_STATE",
+		"Welcome\n6|5|RUNNING|0||None|my|odd\njob name\n ":     "6 started",
 	} {
 		entries, err := parseEntries(line)
 		var got []string
 		for _, e := range entries {
-			started := map[bool]string{true: "started"}[e.Started]
+			started := map[bool]string{true: "started"}[e.Started] + map[bool]string{true: "unlaunched"}[e.Unlaunched]
 			got = append(got, strings.Join(strings.Fields(fmt.Sprintln(e.Handle, e.Handle.Token, started, e.Reason, e.Verdict)), " "))
 		}
 		if err != nil || strings.Join(got, "; ") != want {
@@ -146,5 +149,27 @@ func TestWhichComplaintsAreFailures(t *testing.T) {
 	}
 	if failed(command.Output{Stderr: over, Code: -1}, errors.New("killed")) == nil {
 		t.Error("a command that was cut short counted as done")
+	}
+}
+
+func TestDroppedLines(t *testing.T) {
+	for _, c := range []struct {
+		waiting     []int
+		other, want string
+	}{
+		{[]int{1, 3, 5, 7, 9, 11, 13}, "", "\n7_15|7|PENDING|x"},
+		{[]int{0, 10, 20, 30, 40}, "7_1|8|PENDING|x\n", "\n7_50|7|PENDING|x"},
+		{[]int{0, 10, 20, 30, 40}, "7_50|8|RUNNING|x\n", ""},
+		{[]int{1, 3, 5, 7, 9}, "", ""},
+		{[]int{1, 3, 5, 7, 9, 11, 14}, "", ""},
+		{elements("0-20"), "", ""},
+	} {
+		listing := c.other
+		for _, element := range c.waiting {
+			listing += fmt.Sprintf("7_%d|7|PENDING|x\n", element)
+		}
+		if got := droppedLines(listing); got != c.want {
+			t.Errorf("%v: got %q, want %q", c.waiting, got, c.want)
+		}
 	}
 }

@@ -3,7 +3,6 @@ package slurm
 import (
 	"context"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -21,13 +20,8 @@ func (c Cluster) List(ctx context.Context, followed []workflow.Handle) ([]workfl
 		followed = []workflow.Handle{{}}
 	}
 	return c.query(ctx, followed, func(c Cluster, _ []workflow.Handle) (string, error) {
-		return c.squeue(ctx, "all", "JobArrayID:0|,State:0|,exit_code:0|,Reason:0|,Name:0")
+		return c.squeue(ctx, "exit_code:0|,NodeList:0|,Reason:0|,Name:0")
 	})
-}
-
-// squeue names no job, since one id that has been purged would make it fail.
-func (c Cluster) squeue(ctx context.Context, states, format string) (string, error) {
-	return c.run(ctx, "squeue", "--noheader", "--all", "--array", "--states="+states, fmt.Sprint("--user=", os.Getuid()), "--Format="+format)
 }
 
 // Account returns what accounting knows of jobs that were submitted after since.
@@ -43,7 +37,7 @@ func (c Cluster) Account(ctx context.Context, jobs []workflow.Handle, since time
 		return c.run(ctx, "sacct", "--noheader", "--parsable2", "--allocations",
 			fmt.Sprint("--starttime=now-", int((time.Since(since)+clockSkew).Seconds())),
 			"--jobs="+strings.Join(ids[:min(len(ids), jobsPerCall)], ","), // the rest are asked about next time
-			"--format=JobID,State,ExitCode,Reason,JobName")
+			"--format=JobID,JobIDRaw,State,ExitCode,NodeList,Reason,JobName")
 	})
 }
 
@@ -65,7 +59,9 @@ func (c Cluster) query(ctx context.Context, jobs []workflow.Handle, ask func(Clu
 }
 
 // Free text comes last. Only a job that is not ours can have a bar in its name.
-var entryLine = regexp.MustCompile(`^(\d+)(?:\+\d+)?(?:_\[?([\d,:%-]+)\]?)?\|([A-Z_]+)[^|]*\|([\d:]*)\|(.*)\|([^|]*)$`)
+var entryLine = regexp.MustCompile(`^(\d+)(?:\+\d+)?(?:_\[?([\d,:%-]+)\]?)?\|\d+\|([A-Z_]+)[^|]*\|([\d:]*)\|([^|]*)\|(.*)\|([^|]*)$`)
+
+var noNodes = []string{"", "(null)", "None assigned"}
 
 func parseEntries(out string) ([]workflow.Entry, error) {
 	var entries []workflow.Entry
@@ -77,8 +73,10 @@ func parseEntries(out string) ([]workflow.Entry, error) {
 		} else if m == nil {
 			continue
 		}
-		_, token, _ := strings.Cut(m[6], tokenMark)
-		entry := interpret(m[3], m[4], m[5])
+		_, token, _ := strings.Cut(m[7], tokenMark)
+		entry := interpret(m[3], m[4], m[6])
+		// Slurm cancels a job that it may not requeue when its node fails to launch it.
+		entry.Unlaunched = m[3] == "CANCELLED" && strings.Trim(m[4], "0:") == "" && !slices.Contains(noNodes, m[5])
 		entry.Handle = workflow.Handle{Token: workflow.Token(token), BatchID: m[1], Array: m[2] != ""}
 		for _, entry.Handle.Element = range elements(m[2]) {
 			entries = append(entries, entry)

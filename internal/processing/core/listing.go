@@ -97,6 +97,10 @@ func (c *Core) Listed(listing Listing) {
 			continue
 		}
 		entry, found := index.find(*w.attempt().Handle)
+		found = found && (entry.Handle.Token != "" || w.absentSince == 0) // its id came back as another job's
+		if entry.Unlaunched && w.attempt().StartedAt == 0 {
+			entry.Verdict = workflow.Outcome{Cause: workflow.NodeFailure, Detail: "its node did not launch it"}
+		}
 		switch {
 		case listing.Poll.Departed != nil:
 			// Accounting lags, so only an end counts.
@@ -179,7 +183,7 @@ func (w *watch) review(verdict workflow.Outcome) {
 // absent deals with an attempt that a successful listing does not show.
 func (w *watch) absent(poll Poll) {
 	r, j, handle := w.run, w.key.Job, w.attempt().Handle
-	w.absentSince = cmp.Or(w.absentSince, r.core.now)
+	w.absentSince, w.stale = cmp.Or(w.absentSince, r.core.now), true
 	overdue := poll.at.Sub(w.absentSince) >= lostAfter
 	ask := r.site.config.Offer.Accounting && handle.BatchID != "" && !w.accounted && !overdue
 	switch {
