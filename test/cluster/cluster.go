@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -30,21 +31,37 @@ var configTemplate string
 
 // A Cluster is a running controller with its nodes.
 type Cluster struct {
-	dir     string
-	daemons map[string]*exec.Cmd
+	// Prefix is a command that others must run under to reach the cluster, if any.
+	Prefix []string
+
+	name, dir string
+	mungeDir  string
+	daemons   map[string]*exec.Cmd
+	started   []string
+}
+
+func newCluster(name, dir string) *Cluster {
+	return &Cluster{name: name, dir: dir, mungeDir: dir, daemons: map[string]*exec.Cmd{}}
 }
 
 // Unavailable says why this host cannot run a cluster, or returns nil.
 func Unavailable() error {
-	for _, program := range []string{"slurmctld", "slurmd", "munged", "sbatch"} {
-		if _, err := exec.LookPath(locate(program)); err != nil {
-			return fmt.Errorf("%s is not installed (Debian: slurmctld slurmd slurm-client munge)", program)
-		}
+	if err := installed("slurmctld slurmd slurm-client munge", "slurmctld", "slurmd", "munged", "sbatch"); err != nil {
+		return err
 	}
 	// Slurm's daemons listen on the address of the host's name.
 	host, _ := os.Hostname()
 	if address, err := net.ResolveIPAddr("ip4", host); err != nil || !address.IP.IsLoopback() {
 		return fmt.Errorf("the host name %s does not resolve to loopback", host)
+	}
+	return nil
+}
+
+func installed(packages string, programs ...string) error {
+	for _, program := range programs {
+		if _, err := exec.LookPath(locate(program)); err != nil {
+			return fmt.Errorf("%s is not installed (Debian: %s)", program, packages)
+		}
 	}
 	return nil
 }
@@ -56,26 +73,42 @@ func locate(program string) string {
 
 // Start runs a cluster in dir. It has Slurm's defaults, but for the extra lines.
 func Start(dir string, extra ...string) (*Cluster, error) {
-	c := &Cluster{dir: dir, daemons: map[string]*exec.Cmd{}}
-	if err := c.configure(extra); err != nil {
-		return nil, err
+	c := newCluster("sluice", dir)
+	return c.start(extra, c.startMunge)
+}
+
+// start runs what the controller needs, then the controller and the nodes.
+func (c *Cluster) start(extra []string, needs ...func() error) (*Cluster, error) {
+	err := c.configure(extra)
+	for _, step := range append(needs, c.StartController, c.startNodes) {
+		if err == nil {
+			err = step()
+		}
 	}
-	err := c.spawn("munge", "munged", "--foreground", "--force", "--key-file="+dir+"/munge.key",
-		"--socket="+dir+"/munge.sock", "--pid-file="+dir+"/munge.pid", "--seed-file="+dir+"/munge.seed")
-	err = cmp.Or(err, await(func() bool { _, err := os.Stat(dir + "/munge.sock"); return err == nil }), c.StartController())
-	for n := 1; n <= Nodes && err == nil; n++ {
-		err = c.spawn(fmt.Sprint("n", n), "slurmd", "-D", "-N", fmt.Sprint("n", n))
-	}
-	err = cmp.Or(err, await(func() bool {
-		idle, _ := c.Run("sinfo", "--noheader", "--partition=batch", "--states=idle", "--format=%D")
-		return idle == fmt.Sprint(Nodes)
-	}))
 	if err != nil {
 		c.Stop()
-		log, _ := os.ReadFile(filepath.Join(dir, "controller.log"))
+		log, _ := os.ReadFile(filepath.Join(c.dir, "controller.log"))
 		return nil, fmt.Errorf("starting Slurm: %w\n%s", err, log)
 	}
 	return c, nil
+}
+
+func (c *Cluster) startMunge() error {
+	err := c.spawn("munge", "munged", "--foreground", "--force", "--key-file="+c.dir+"/munge.key",
+		"--socket="+c.dir+"/munge.sock", "--pid-file="+c.dir+"/munge.pid", "--seed-file="+c.dir+"/munge.seed")
+	return cmp.Or(err, c.awaitFile("munge.sock"))
+}
+
+func (c *Cluster) startNodes() error {
+	for n := 1; n <= Nodes; n++ {
+		if err := c.spawn(fmt.Sprint("n", n), "slurmd", "-D", "-N", fmt.Sprint("n", n)); err != nil {
+			return err
+		}
+	}
+	return await("the nodes", func() bool {
+		idle, _ := c.Run("sinfo", "--noheader", "--partition=batch", "--states=idle", "--format=%D")
+		return idle == fmt.Sprint(Nodes)
+	})
 }
 
 func (c *Cluster) configure(extra []string) error {
@@ -91,11 +124,11 @@ func (c *Cluster) configure(extra []string) error {
 	}
 	var config strings.Builder
 	err = template.Must(template.New("").Parse(configTemplate)).Execute(&config, struct {
-		Dir, Host, User string
-		Port, Cores     int
-		NodePorts       map[int]int
-		Extra           []string
-	}{c.dir, host, me.Username, ports[0], CoresPerNode, map[int]int{1: ports[1], 2: ports[2], 3: ports[3], 4: ports[4]}, extra})
+		Name, Dir, MungeDir, Host, User string
+		Port, Cores                     int
+		NodePorts                       map[int]int
+		Extra                           []string
+	}{c.name, c.dir, c.mungeDir, host, me.Username, ports[0], CoresPerNode, map[int]int{1: ports[1], 2: ports[2], 3: ports[3], 4: ports[4]}, extra})
 	return errors.Join(err,
 		os.MkdirAll(filepath.Join(c.dir, "state"), 0o755),
 		os.MkdirAll(filepath.Join(c.dir, "spool"), 0o755),
@@ -131,19 +164,26 @@ func (c *Cluster) config() string { return filepath.Join(c.dir, "slurm.conf") }
 // Variable leads Slurm's commands to this cluster.
 func (c *Cluster) Variable() string { return "SLURM_CONF=" + c.config() }
 
+func (c *Cluster) command(program string, args []string) *exec.Cmd {
+	argv := slices.Concat(c.Prefix, []string{locate(program)}, args)
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Env, cmd.Dir = append(os.Environ(), c.Variable()), c.dir
+	return cmd
+}
+
 func (c *Cluster) spawn(name, program string, args ...string) error {
 	log, err := os.OpenFile(filepath.Join(c.dir, name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(locate(program), args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), c.Variable()), log, log
+	cmd := c.command(program, args)
+	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	c.daemons[name] = cmd
+	c.daemons[name], c.started = cmd, append(c.started, name)
 	return nil
 }
 
@@ -162,11 +202,16 @@ func (c *Cluster) StartController() error { return c.spawn("controller", "slurmc
 // StopController ends slurmctld and leaves jobs running.
 func (c *Cluster) StopController() { c.end("controller") }
 
+// WipeController starts the controller anew with no memory, so that ids begin at 1 again.
+func (c *Cluster) WipeController() error {
+	c.StopController()
+	state := filepath.Join(c.dir, "state")
+	return cmp.Or(os.RemoveAll(state), os.Mkdir(state, 0o755), c.StartController())
+}
+
 // Run runs one of Slurm's commands and returns its output, trimmed.
 func (c *Cluster) Run(program string, args ...string) (string, error) {
-	cmd := exec.Command(program, args...)
-	cmd.Env, cmd.Dir = append(os.Environ(), c.Variable()), c.dir
-	out, err := cmd.CombinedOutput()
+	out, err := c.command(program, args).CombinedOutput()
 	if err != nil {
 		err = fmt.Errorf("%s: %w: %s", program, err, out)
 	}
@@ -178,20 +223,21 @@ func (c *Cluster) Stop() {
 	if c.daemons["controller"] != nil {
 		_, _ = c.Run("scancel", "--quiet", "--state=PENDING")
 		_, _ = c.Run("scancel", "--quiet", "--state=RUNNING")
-		_ = await(func() bool { left, err := c.Run("squeue", "--noheader"); return left == "" || err != nil })
+		_ = await("the jobs to end", func() bool { left, err := c.Run("squeue", "--noheader"); return left == "" || err != nil })
 	}
-	for name := range c.daemons {
-		if name != "munge" {
-			c.end(name)
-		}
+	for _, name := range slices.Backward(c.started) {
+		c.end(name)
 	}
-	c.end("munge")
 }
 
-func await(condition func() bool) error {
+func (c *Cluster) awaitFile(name string) error {
+	return await(name, func() bool { _, err := os.Stat(filepath.Join(c.dir, name)); return err == nil })
+}
+
+func await(what string, condition func() bool) error {
 	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			return errors.New("timed out")
+			return errors.New("timed out waiting for " + what)
 		}
 	}
 	return nil

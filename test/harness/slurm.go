@@ -50,11 +50,29 @@ func stopSharedCluster() {
 func OwnSlurm(t testing.TB, extra ...string) *cluster.Cluster {
 	t.Helper()
 	Need(t, cluster.Unavailable())
+	return own(t, cluster.Start, extra)
+}
+
+// AccountedSlurm is OwnSlurm with an accounting database. Commands reach it only under its Prefix.
+func AccountedSlurm(t testing.TB, extra ...string) *cluster.Cluster {
+	t.Helper()
+	Need(t, cluster.AccountingUnavailable())
+	return own(t, cluster.StartAccounted, extra)
+}
+
+// SiblingSlurm starts a second cluster, named far, on the database of an AccountedSlurm.
+func SiblingSlurm(t testing.TB, of *cluster.Cluster) *cluster.Cluster {
+	t.Helper()
+	return own(t, of.StartSibling, nil)
+}
+
+func own(t testing.TB, start func(dir string, extra ...string) (*cluster.Cluster, error), extra []string) *cluster.Cluster {
+	t.Helper()
 	dir, err := os.MkdirTemp(scratch, "slurm") // short enough for munge's socket
 	if err != nil {
 		t.Fatal(err)
 	}
-	c, err := cluster.Start(dir, append(extra, brisk...)...)
+	c, err := start(dir, append(extra, brisk...)...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,9 +2,7 @@ package system_test
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -169,16 +167,11 @@ func TestSlurmAdjustsTenThousandInFewRequests(t *testing.T) {
 			}
 		}
 	}
-	requests := regexp.MustCompile(`REQUEST_(?:UPDATE_JOB|KILL_JOB|JOB_\w*INFO\w*) .*count:(\d+)`)
 	few := func(what string, do func()) {
 		slurm(t, o.cluster, "sdiag", "--reset")
 		o.user.Write("calls", "")
 		do()
-		count := 0
-		for _, m := range requests.FindAllStringSubmatch(slurm(t, o.cluster, "sdiag"), -1) {
-			n, _ := strconv.Atoi(m[1])
-			count += n
-		}
+		count := requests(t, o.cluster, `UPDATE_JOB|KILL_JOB|JOB_\w*INFO`)
 		if commands := len(o.user.Read("calls")); commands > 3 || count < len(arrays) || count > len(arrays)+2 {
 			t.Errorf("%s took %d commands and %d requests", what, commands, count)
 		}
