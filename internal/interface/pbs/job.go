@@ -64,6 +64,8 @@ func (j job) entry() workflow.Entry {
 			e.Reason = strings.TrimSuffix("PBS holds it, and only an operator can release it: "+comment, ": ")
 		case e.Held:
 			e.Reason = "PBS says that its owner holds it"
+		case j.in("W"):
+			e.Reason = "PBS says that it waits for its start time"
 		case comment != "" && !strings.HasPrefix(comment, "Job Array Began") && !strings.HasPrefix(comment, "Job held by"):
 			e.Reason = "PBS says " + comment
 		}

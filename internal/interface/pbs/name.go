@@ -4,17 +4,18 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+	"unicode"
 
 	"sluice/internal/workflow"
 )
 
 // longName starts with a letter, as Torque and older PBS demand.
 func longName(s *workflow.Submission) string {
-	label := strings.TrimLeft(s.Label, "0123456789_-")
-	if label != s.Label || label == "" {
-		label = "j" + s.Label
+	name := s.Label + workflow.TokenMark + string(s.Token)
+	if !unicode.IsLetter(rune(name[0])) {
+		return "j" + name
 	}
-	return label + workflow.TokenMark + string(s.Token)
+	return name
 }
 
 // shortName is for servers that allow only 15 characters.

@@ -17,13 +17,16 @@ import (
 // commands of one connection each.
 func (c Cluster) List(ctx context.Context, followed []workflow.Handle) ([]workflow.Entry, error) {
 	jobs, err := c.survey(ctx, followed)
-	var entries []workflow.Entry
+	return entriesOf(jobs), err
+}
+
+func entriesOf(jobs []job) (entries []workflow.Entry) {
 	for _, j := range jobs {
 		if !j.isArray() && !j.forgotten() {
 			entries = append(entries, j.entry())
 		}
 	}
-	return entries, err
+	return entries
 }
 
 // Account knows nothing: where PBS keeps a history, List has it.

@@ -22,13 +22,17 @@ func must(t *testing.T, err error) {
 
 // newJob returns a run, and a function that makes one copy of its only batch job.
 func newJob(t *testing.T, command string) (*workflow.Run, func(id string) *exec.Cmd) {
+	return newJobIn(t, Dialect{ID: "$1"}, command)
+}
+
+func newJobIn(t *testing.T, dialect Dialect, command string) (*workflow.Run, func(id string) *exec.Cmd) {
 	dir := t.TempDir()
 	run := &workflow.Run{ID: "run", Dir: dir, Folder: filepath.Join(dir, "folder")}
 	must(t, Prepare(run.Folder))
 	key := workflow.AttemptKey{Run: run.ID, Job: 4, Number: 2}
 	script := Script(&workflow.Submission{Token: "token", Folder: run.Folder, Tasks: []workflow.Task{{
-		Key: key, Dir: dir, LogPath: run.LogPath("j", key), Vars: []workflow.Var{{Name: "a", Value: "b"}}, Argv: []string{"bash", "-c", command},
-	}}}, Dialect{ID: "$1"})
+		Key: key, Dir: dir, LogPath: run.LogPath("j", key), Vars: []workflow.Var{{Name: "a", Value: "b"}}, Argv: []string{"/bin/bash", "-c", command},
+	}}}, dialect)
 	return run, func(id string) *exec.Cmd { return exec.Command("bash", "-c", script, "wrapper", id) }
 }
 
@@ -80,6 +84,50 @@ func TestRequeueIsANodeFailure(t *testing.T) {
 	expect(t, run, "run.0.4.2 node failure: the batch system requeued it")
 }
 
+// The engine goes by the first end that it reads.
+func TestSecondStartGivesWayToTheFirst(t *testing.T) {
+	const want = "run.0.4.2 succeeded; run.0.4.2 node failure: the batch system requeued it"
+	run, job := newJob(t, "echo >> ledger; until [ -e go ]; do sleep 0.05; done")
+	first, second := job("1"), job("1")
+	must(t, first.Start())
+	harness.Eventually(t, "the first ran", func() bool { _, err := os.Stat(filepath.Join(run.Dir, "ledger")); return err == nil })
+	must(t, second.Start())
+	harness.Eventually(t, "the second waited", func() bool { return exec.Command("pgrep", "-P", fmt.Sprint(second.Process.Pid), "flock").Run() == nil })
+	expect(t, run, "")
+	must(t, errors.Join(os.WriteFile(filepath.Join(run.Dir, "go"), nil, 0o600), first.Wait(), second.Wait()))
+	expect(t, run, want)
+
+	run, job = newJob(t, "mkdir once")
+	must(t, errors.Join(job("1").Run(), job("1").Run()))
+	expect(t, run, want)
+}
+
+func TestSavedContext(t *testing.T) {
+	const odd = "it's \"$(x)\" \\ \r\n\x01\x7f é\xc3"
+	run, job := newJobIn(t, Dialect{ID: "$1", Own: "JOB_*"},
+		`printf '%s|' "$ODD" "$JOB_ID" "$JOB_CONF" "$TMPDIR" "$LOGIN$(declare -F of_login)" "$a" "$(ulimit -s)" "$(greet x)" > facts`)
+	batchJob := func(id string) error {
+		cmd := job(id)
+		cmd.Env = []string{"LANG=C.UTF-8", "JOB_ID=own", "TMPDIR=/own", "LOGIN=1", "BASH_FUNC_of_login%%=() { :\n}"}
+		return cmd.Run()
+	}
+	must(t, SaveContext(run.Folder, workflow.Context{StackLimit: 4000 << 10, Env: workflow.Environment{
+		"ODD=" + odd, "JOB_ID=run's", "JOB_CONF=run's", "TMPDIR=/run", "a=run's", "sluice_dir=/", "UID=7", "IFS=x", "PATH=/nowhere", "a b=c",
+		"BASH_FUNC_greet%%=() { case $1 in @(x|y)) echo hello;; esac\n}", "BASH_FUNC_cd%%=() { false\n}", "BASH_FUNC_broken%%=() { if",
+	}}))
+	must(t, batchJob("1"))
+	facts, _ := os.ReadFile(filepath.Join(run.Dir, "facts"))
+	if want := odd + "|own|run's|/own||b|4000|hello|"; string(facts) != want {
+		t.Errorf("the job saw %q, want %q", facts, want)
+	}
+	expect(t, run, "run.0.4.2 succeeded")
+
+	Clean(run.Folder)
+	must(t, Prepare(run.Folder))
+	_ = batchJob("2")
+	expect(t, run, "run.0.4.2 lost: the node cannot read the run's environment in .sluice")
+}
+
 func TestToldToStopIsNoSuccess(t *testing.T) {
 	run, job := newJob(t, "kill -TERM $PPID; exit 0")
 	_ = job("1").Run()
@@ -109,12 +157,14 @@ func TestOutOfMemoryInCgroupV1(t *testing.T) {
 
 func TestOutOfMemoryInCgroupV2(t *testing.T) {
 	root := t.TempDir()
-	must(t, os.MkdirAll(filepath.Join(root, "slurmstepd.scope/job_7"), 0o755))
-	for _, group := range []string{"slurmstepd.scope", "slurmstepd.scope/job_7"} {
+	for _, group := range []string{"slurmstepd.scope", "slurmstepd.scope/job_7", "pbs.service", "pbs_jobs.service/jobid/7.head"} {
+		must(t, os.MkdirAll(filepath.Join(root, group), 0o755))
 		must(t, os.WriteFile(filepath.Join(root, group, "memory.events"), []byte("max 9\noom 3\noom_kill 2\noom_group_kill 0\n"), 0o644))
 	}
 	// A cgroup that is not the job's own counts other jobs' kills.
-	for path, want := range map[string]string{"/slurmstepd.scope/job_7/step_batch/user/task_0": "2\n", "/slurmstepd.scope": "0\n"} {
+	for path, want := range map[string]string{
+		"/slurmstepd.scope/job_7/step_batch/user/task_0": "2\n", "/slurmstepd.scope": "0\n", "/pbs_jobs.service/jobid/7.head": "2\n", "/pbs.service": "0\n",
+	} {
 		cmd := exec.Command("bash", "-c", oomScript+`sluice_oom_kills /dev/stdin "$1"`, "bash", root)
 		cmd.Stdin = strings.NewReader("0::" + path + "\n")
 		if out, err := cmd.CombinedOutput(); err != nil || string(out) != want {
