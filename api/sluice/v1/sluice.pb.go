@@ -450,7 +450,7 @@ type SubmitRequest struct {
 	// The absolute directory in which jobs run. Relative paths start here.
 	Directory string `protobuf:"bytes,5,opt,name=directory,proto3" json:"directory,omitempty"`
 	// The jobs' environment, as NAME=value. No call gives it back. If empty, jobs
-	// get the engine's PATH, HOME, USER, LOGNAME, LANG and SLURM_CONF.
+	// get the engine's PATH, HOME, USER, LOGNAME, LANG and batch server.
 	Environment [][]byte `protobuf:"bytes,6,rep,name=environment,proto3" json:"environment,omitempty"`
 	// The jobs' umask; 077 if absent.
 	Umask *uint32 `protobuf:"varint,7,opt,name=umask,proto3,oneof" json:"umask,omitempty"`

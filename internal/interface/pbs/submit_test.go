@@ -82,7 +82,7 @@ func TestSubmit(t *testing.T) {
 	} {
 		f := newFake(t, cases)
 		s := workflow.Submission{Label: "a-long-label", Token: "t", Dir: f.dir, Folder: filepath.Join(f.dir, "run"), Tasks: make([]workflow.Task, 1)}
-		s.Context.Env = append(f.Env, "SECRET=hunter")
+		s.Context.Env = workflow.Environment{f.Env[0], "SECRET=hunter"}
 		equal(t, f.Submit(t.Context(), &s).BatchID, "1.head")
 		f.expectCalls(fmt.Sprintf(calls, filepath.Join(s.Folder, "t.sh")), "qsub")
 		info, err := os.Stat(filepath.Join(s.Folder, "environment"))

@@ -68,12 +68,12 @@ func parseEntries(out string) ([]workflow.Entry, error) {
 	for line := range strings.Lines(out) {
 		line = strings.TrimSpace(line)
 		m := entryLine.FindStringSubmatch(line)
-		if m == nil && strings.Contains(line, tokenMark) {
+		if m == nil && strings.Contains(line, workflow.TokenMark) {
 			return nil, fmt.Errorf("cannot read this line of Slurm's listing: %q", line)
 		} else if m == nil {
 			continue
 		}
-		_, token, _ := strings.Cut(m[7], tokenMark)
+		_, token, _ := strings.Cut(m[7], workflow.TokenMark)
 		entry := interpret(m[3], m[4], m[6])
 		// Slurm cancels a job that it may not requeue when its node fails to launch it.
 		entry.Unlaunched = m[3] == "CANCELLED" && strings.Trim(m[4], "0:") == "" && !slices.Contains(noNodes, m[5])
@@ -141,12 +141,10 @@ func failure(exitCode, reason string) workflow.Outcome {
 	}
 	const lastSignal = 31 // beyond, Slurm has put an error number there
 	switch {
-	case code == wrapper.CannotClaim:
-		return workflow.Outcome{Cause: workflow.CannotStart, Detail: "the node could not write to .sluice in the run's directory, which must be shared with it and not full"}
 	case signal > 0 && signal <= lastSignal:
 		return workflow.Outcome{Cause: workflow.Signal, Code: int32(signal)}
 	case code > 0 && signal == 0:
-		return workflow.Exited(code)
+		return wrapper.Exited(code)
 	}
 	return workflow.Outcome{Cause: workflow.CannotStart, Detail: "Slurm says FAILED, " + reason}
 }

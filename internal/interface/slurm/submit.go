@@ -1,12 +1,10 @@
 package slurm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,13 +15,10 @@ import (
 	"sluice/internal/workflow"
 )
 
-// tokenMark comes between a job's label and its token.
-const tokenMark = ".sluice-"
-
 // Script is the batch script of a submission.
 func (Cluster) Script(s *workflow.Submission) string {
 	r := s.Resources
-	options := []workflow.Option{{Name: "job-name", Value: s.Label + tokenMark + string(s.Token)}}
+	options := []workflow.Option{{Name: "job-name", Value: s.Label + workflow.TokenMark + string(s.Token)}}
 	add := func(wanted bool, name, value string) {
 		if wanted {
 			options = append(options, workflow.Option{Name: name, Value: value})
@@ -101,17 +96,10 @@ func (Cluster) Reserved(name string) string {
 
 // Submit calls sbatch once.
 func (c Cluster) Submit(ctx context.Context, s *workflow.Submission) workflow.Receipt {
-	// Its file system may be away, and then nothing should be made in its place.
-	if _, err := os.Stat(s.Dir); err != nil {
-		return workflow.Receipt{Answer: workflow.Deferred, Message: err.Error()}
-	}
-	path := filepath.Join(s.Folder, string(s.Token)+".sh")
-	defer os.Remove(path) // Slurm keeps its own copy
-	if err := cmp.Or(wrapper.Prepare(s.Folder), os.WriteFile(path, []byte(c.Script(s)), 0o600)); err != nil {
-		return workflow.Receipt{Answer: workflow.Deferred, Message: err.Error()}
-	}
-	out, err := command.Run(ctx, s.Context, s.Dir, "sbatch", "--parsable", path) // Slurm hands its limits on to the job
-	return receipt(out.Stdout, err)
+	return wrapper.Submit(s, c.Script(s), func(path string) workflow.Receipt {
+		out, err := command.Run(ctx, s.Context, s.Dir, "sbatch", "--parsable", path) // Slurm hands its limits on to the job
+		return receipt(out.Stdout, err)
+	})
 }
 
 var (

@@ -13,6 +13,5 @@ sluice_load_context() {
     sluice_is_own "$sluice_name" || export -n "$sluice_name"
   done
   for sluice_name in $(compgen -A function); do export -fn -- "$sluice_name"; done
-  shopt -s extglob
   . "$sluice_folder/environment" 2>/dev/null # an error would quote a value
 }

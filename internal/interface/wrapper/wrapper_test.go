@@ -113,7 +113,7 @@ func TestSavedContext(t *testing.T) {
 	}
 	must(t, SaveContext(run.Folder, workflow.Context{StackLimit: 4000 << 10, Env: workflow.Environment{
 		"ODD=" + odd, "JOB_ID=run's", "JOB_CONF=run's", "TMPDIR=/run", "a=run's", "sluice_dir=/", "UID=7", "IFS=x", "PATH=/nowhere", "a b=c",
-		"BASH_FUNC_greet%%=() { case $1 in @(x|y)) echo hello;; esac\n}", "BASH_FUNC_cd%%=() { false\n}", "BASH_FUNC_broken%%=() { if",
+		"BASH_FUNC_greet%%=() { case $1 in x|y) echo hello;; esac\n}", "BASH_FUNC_cd%%=() { false\n}", "BASH_FUNC_broken%%=() { if",
 	}}))
 	must(t, batchJob("1"))
 	facts, _ := os.ReadFile(filepath.Join(run.Dir, "facts"))

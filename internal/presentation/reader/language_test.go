@@ -65,14 +65,14 @@ func TestEverySettingReachesTheTemplate(t *testing.T) {
   <group name="g" max-jobs="2">
     <job id="a" cores="4" nodes="2" gpus="1" estimate="0s" priority="5" account="lab" retries="2" retry-delay="30s"
          max-memory="8G" max-walltime="1d" restartable="false" dir="out" shell="python3 -u" image="i.sif">
-      <slurm option="--constraint" value="${x}"/><slurm option="exclusive"/><slurm option="qos" value=""/><module name="fftw"/>
+      <slurm option="--constraint" value="${x}"/><slurm option="exclusive"/><slurm option="qos" value=""/><module name="fftw"/><pbs option="-l" value="place=free"/>
       <command>
         echo "${x}" &amp;&amp; <!-- note --><![CDATA[cat <f]]>
       </command>
     </job>
     <defaults memory="2G"/>
   </group>
-  <defaults memory="1G" walltime="1h" queue="q" modules="${mods}"><slurm option="constraint" value="old"/><slurm option="qos" value="low"/></defaults>
+  <defaults memory="1G" walltime="1h" queue="q" modules="${mods}"><slurm option="constraint" value="old"/><slurm option="qos" value="low"/><pbs option="l" value="place=pack,arch=a"/></defaults>
   <job id="b" modules="" image="docker://alpine">` + cmd + `</job>
 </workflow>`}.read(t, map[string]string{"x": "a&b c"})
 
@@ -81,14 +81,17 @@ func TestEverySettingReachesTheTemplate(t *testing.T) {
 		Resources: workflow.Resources{Nodes: 2, Cores: 4, GPUs: 1, Memory: 2 * workflow.GiB, Walltime: time.Hour},
 		Retry:     workflow.Retry{Times: 2, Delay: 30 * time.Second, MaxMemory: 8 * workflow.GiB, MaxWalltime: 24 * time.Hour, NotRestartable: true},
 		Priority:  5, Queue: "q", Account: "lab", Dir: "out", Image: "i.sif",
-		Options: []workflow.Option{{System: workflow.Slurm, Name: "constraint", Value: "a&b c"}, {System: workflow.Slurm, Name: "exclusive"}},
+		Options: []workflow.Option{
+			{System: workflow.PBS, Name: "l arch", Value: "a"}, {System: workflow.Slurm, Name: "constraint", Value: "a&b c"},
+			{System: workflow.Slurm, Name: "exclusive"}, {System: workflow.PBS, Name: "l place", Value: "free"},
+		},
 		Shell:   []string{"python3", "-u"},
 		Modules: []string{"gcc/12", "mpi", "fftw"},
 	}
 	if got := *w.TemplateOf(0); !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
-	if b := w.TemplateOf(1); b.Modules != nil || b.Image != "docker://alpine" || b.Resources.Memory != workflow.GiB || len(b.Options) != 2 {
+	if b := w.TemplateOf(1); b.Modules != nil || b.Image != "docker://alpine" || b.Resources.Memory != workflow.GiB || len(b.Options) != 4 {
 		t.Errorf("b is %+v", b)
 	}
 	if got := w.CommandOf(0); got != `echo "${x}" && cat <f` {

@@ -80,6 +80,8 @@ var mistakes = map[string]string{
 	`<env name="SLUICE_CORES" value="1"/><job id="a" J`:                                      "SLUICE_CORES is reserved",
 	`<env name="PATH" value="/x:${PATH}"/><job id="a" J`:                                     "use the environment in the command",
 	`<defaults cores="1"/><job id="a" J<defaults cores="2"/><job id="b" J`:                   "already has a default",
+	`<defaults><pbs option="place" value="x"/></defaults><job id="a" J`:                      "not the letter of an option",
+	`<defaults><pbs option="l" value="scatter"/></defaults><job id="a" J`:                    "takes NAME=VALUE",
 	`<defaults><slurm option="C x"/></defaults><job id="a" J`:                                "not the name of a long option",
 	`<defaults><slurm option="qos" value="a&#10;b"/></defaults><job id="a" J`:                "line break",
 	`<foreach var="UID" range="1..2"><job id="a${UID}" J</foreach>`:                          "UID is reserved",
