@@ -133,6 +133,18 @@ func (u *User) Try(args ...string) Result {
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
+// Shell runs a line of bash that must succeed, as the user would beside Sluice, and returns its output, trimmed.
+func (u *User) Shell(line string, args ...string) string {
+	u.t.Helper()
+	cmd := exec.Command("bash", append([]string{"-c", line, "bash"}, args...)...)
+	cmd.Dir, cmd.Env = u.Dir, slices.Concat(os.Environ(), u.Env)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		u.t.Fatalf("%s: %v\n%s", line, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
 // Exits runs sluice, expects an exit code, and returns all that it printed.
 func (u *User) Exits(code int, args ...string) string {
 	u.t.Helper()

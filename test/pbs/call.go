@@ -32,7 +32,7 @@ func (s *Server) serve(conn net.Conn) {
 }
 
 func (c *call) run() {
-	c.number, c.calls = len(c.calls), append(c.calls, Call{Name: c.request.Name, Args: c.request.Args})
+	c.number, c.calls = len(c.calls), append(c.calls, Call{Name: c.request.Name, Args: c.request.Args, PID: c.request.PID})
 	if slices.Equal(c.request.Args, []string{"--version"}) {
 		if c.Torque {
 			fmt.Fprintf(&c.stderr, "Version: %s\nCommit: 0\n", c.version())

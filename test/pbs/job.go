@@ -125,7 +125,7 @@ func (s *Server) forget(j *job) {
 // purged reports an element that has left a Torque which keeps no completed jobs.
 func (s *Server) purged(j *job) bool { return s.Torque && !s.History && j.phase == over }
 
-var jobID = regexp.MustCompile(`^(\d+)(\[([-\d,:]*)\])?(?:\.([^@]+))?(?:@.+)?$`)
+var jobID = regexp.MustCompile(`^(\d+)(\[([-\d:]*)\])?(?:\.([^@]+))?(?:@.+)?$`)
 
 // find returns the job that an id names, or the elements of a range such as 9[1-3].
 func (s *Server) find(id string) (jobs []*job) {

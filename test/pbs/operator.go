@@ -20,10 +20,26 @@ const (
 // SetHealth stops, freezes or restores the server.
 func (s *Server) SetHealth(health Health) { s.update(func() { s.health = health }) }
 
+// SetHistory switches the keeping of ended jobs. Switching it off drops those that were kept.
+func (s *Server) SetHistory(on bool) {
+	s.update(func() {
+		s.History = on
+		for _, j := range slices.Clone(s.jobs) {
+			if j.phase == over && !on {
+				s.forget(j)
+			}
+		}
+	})
+}
+
+// Expire ends a running job as if its walltime were over.
+func (s *Server) Expire(id string) { s.update(func() { s.terminate(s.byID[id], overtime) }) }
+
 // A Call is a command that was run.
 type Call struct {
 	Name        string
 	Args        []string
+	PID         int
 	Connections int
 }
 

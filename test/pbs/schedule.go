@@ -16,13 +16,12 @@ func (s *Server) schedule() {
 			if j.phase != queued || j.held() {
 				continue
 			}
-			if whole.comment = s.obstacle(j); whole.comment != "" {
-				if !s.Torque {
-					break // the other elements are alike
-				}
-				continue
+			if j.comment = s.obstacle(j); j.comment == "" {
+				s.start(j)
+			} else if !s.Torque { // where the other elements are alike, and show their array's comment
+				whole.comment = j.comment
+				break
 			}
-			s.start(j)
 		}
 	}
 }

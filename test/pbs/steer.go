@@ -1,6 +1,7 @@
 package pbs
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,9 +69,15 @@ func (c *call) eachWhole(o options, ids []string, act func(*job) *refusal) {
 	})
 }
 
+var elementID = regexp.MustCompile(`\[\d`)
+
 func (c *call) qdel() {
 	o, ids, ok := c.options("W:", "t:")
 	if !ok {
+		return
+	}
+	if !c.Torque && len(ids) > 1 && slices.ContainsFunc(ids, elementID.MatchString) {
+		c.fail(183, "Premature end of message") // OpenPBS 23.06 may crash, or leave some of them
 		return
 	}
 	c.eachJob(o, ids, func(whole *job) *refusal {

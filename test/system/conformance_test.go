@@ -67,13 +67,13 @@ func TestRetries(t *testing.T) {
 
 func TestTimeLimit(t *testing.T) {
 	onEachSite(t, func(t *testing.T, u *harness.User) {
-		// Slurm counts in minutes. The job claims success when it is told to stop.
+		// Batch systems are asked for whole minutes. The job claims success when it is told to stop.
 		run := u.Submit(job(`id="slow" walltime="2s" retries="1"`,
 			`echo "$SLUICE_WALLTIME_SECONDS" >> limits; [ "$SLUICE_ATTEMPT" = 1 ] || exit 9; trap 'exit 0' TERM; sleep 600 & echo $! > pid; wait`))
 		u.Exits(1, "wait", run)
 		contains(t, u.Exits(0, "why", run, "slow"), "timeout")
 		want := "2\n4\n"
-		if u.Site == "slurm" && u.Pack == "never" {
+		if u.Site != "local" && u.Pack == "never" {
 			want = "2\n120\n"
 		}
 		equal(t, "the limits", u.Read("limits"), want)
@@ -132,11 +132,11 @@ func TestEachRunHasItsOwnEnvironment(t *testing.T) {
 		u.Write("sub/keep", "")
 		u.Write(".bashrc", "exit 1")
 		for _, secret := range []string{"hunter-one", "hunter-two \xff\n"} {
-			u.Env = append(slices.Clone(base), "SECRET="+secret, "SBATCH_PARTITION=none", "SQUEUE_FORMAT=%j", "SLURM_MEM_PER_GPU=1", "PBS_JOBID=1",
+			u.Env = append(slices.Clone(base), "SECRET="+secret, "SBATCH_PARTITION=none", "SQUEUE_FORMAT=%j", "SLURM_MEM_PER_GPU=1", "PBS_DPREFIX=#",
 				"SSH_CLIENT=1", "SHLVL=0", "HOME="+u.Dir)
 			u.Prefix = []string{"sh", "-c", `umask 027; ulimit -S -s 4000; exec "$@"`, "sh"}
 			run := u.Submit(`<env name="SET" value="by workflow"/>` + job(`id="j" cores="2" memory="100M" dir="sub"`,
-				`printf %s "$SECRET" > secret; echo "$SET $(umask) $(ulimit -s) $SLUICE_JOB $SLUICE_CORES $SLUICE_MEMORY_MB $OF_ENGINE$SBATCH_PARTITION$SLURM_MEM_PER_GPU$PBS_JOBID." > facts; cat; echo done`))
+				`printf %s "$SECRET" > secret; echo "$SET $(umask) $(ulimit -s) $SLUICE_JOB $SLUICE_CORES $SLUICE_MEMORY_MB $OF_ENGINE$SBATCH_PARTITION$SLURM_MEM_PER_GPU$PBS_DPREFIX." > facts; cat; echo done`))
 			u.Exits(0, "wait", run)
 			equal(t, "the secret", u.Read("sub/secret"), secret)
 			equal(t, "the facts", u.Read("sub/facts"), "by workflow 0027 4000 j 2 100 .\n")
@@ -144,6 +144,10 @@ func TestEachRunHasItsOwnEnvironment(t *testing.T) {
 			log, _ := os.ReadFile(filepath.Join(u.Home, "engine.log"))
 			shown := string(log) + u.Exits(0, "run", "flow.xml", "--site", u.Site, "--cores", "8", "--dry-run") + u.Exits(0, "why", run, "j", "--json")
 			for _, path := range u.Files(".sluice") {
+				// PBS cannot carry an environment, so it lies in a private file for as long as a job may need it.
+				if info, err := os.Stat(path); err == nil && u.Site == "pbs" && info.Name() == "environment" && info.Mode() == 0o600 {
+					continue
+				}
 				content, _ := os.ReadFile(path)
 				shown += string(content)
 			}

@@ -49,7 +49,7 @@ func TestKilledAtRandom(t *testing.T) {
 		width, pause := 150, 60*time.Millisecond
 		if u.Pack == "always" {
 			width, pause = 40, 400*time.Millisecond
-		} else if u.Site == "slurm" {
+		} else if u.Site != "local" {
 			width, pause = 6, time.Second
 		}
 		elements, ids := layers(depth, width)

@@ -1,5 +1,5 @@
 // Package system_test runs the built program against real processes, a real
-// Slurm and real file systems.
+// Slurm, real file systems, and a PBS that is real if the PATH leads to one.
 package system_test
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"sluice/test/cluster"
 	"sluice/test/harness"
+	"sluice/test/pbs"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -24,6 +25,54 @@ func onEachSite(t *testing.T, test func(*testing.T, *harness.User)) {
 	t.Run("local", func(t *testing.T) { test(t, localUser(t)) })
 	t.Run("slurm", func(t *testing.T) { t.Parallel(); test(t, slurmUser(t, harness.Slurm(t))) })
 	t.Run("packed", func(t *testing.T) { test(t, packedUser(t, harness.Slurm)) })
+	onEachPBS(t, test)
+	t.Run("pbs-packed", func(t *testing.T) {
+		u := pbsUser(t, withoutHistory)
+		u.Pack = "always"
+		test(t, u)
+	})
+}
+
+var (
+	withoutHistory = pbs.Config{}
+	withHistory    = pbs.Config{History: true}
+	torque         = pbs.Config{Torque: true, History: true}
+	pbsKinds       = map[string]pbs.Config{"pbs": withoutHistory, "pbs-history": withHistory, "torque": torque}
+)
+
+// onEachPBS runs a test on the real PBS if there is one, and else on each kind of stand-in.
+func onEachPBS(t *testing.T, test func(*testing.T, *harness.User)) {
+	for name, config := range pbsKinds {
+		if !harness.RealPBS() || config == withoutHistory {
+			t.Run(name, func(t *testing.T) { test(t, pbsUser(t, config)) })
+		}
+	}
+}
+
+// pbsUser uses the real PBS, as it is, if there is one.
+func pbsUser(t *testing.T, config pbs.Config) *harness.User {
+	if !harness.RealPBS() {
+		u, _ := standInUser(t, config)
+		return u
+	}
+	harness.NeedRealPBS(t)
+	u := localUser(t)
+	u.Site = "pbs"
+	u.Configure(briskPolling)
+	return u
+}
+
+// standInUser has a PBS to themselves, which the test can disturb.
+func standInUser(t *testing.T, config pbs.Config) (*harness.User, *pbs.Server) {
+	if harness.RealPBS() {
+		t.Skip("this test needs the stand-in, and the PATH leads to a real PBS")
+	}
+	t.Parallel()
+	server, u := harness.StandIn(t, config), harness.NewUser(t)
+	u.Site = "pbs"
+	u.PutOnPath(server.Bin())
+	u.Configure(briskPolling)
+	return u, server
 }
 
 func packedUser(t *testing.T, on func(testing.TB) *cluster.Cluster) *harness.User {
@@ -47,7 +96,7 @@ func slurmUser(t *testing.T, c *cluster.Cluster) *harness.User {
 	return u
 }
 
-const briskPolling = "[sites.slurm]\npoll_interval = \"2s\"\npilot_cores = 4\n"
+const briskPolling = "[sites.pbs]\npoll_interval = \"2s\"\npilot_cores = 4\n[sites.slurm]\npoll_interval = \"2s\"\npilot_cores = 4\n"
 
 // job makes an element whose command needs no escaping.
 func job(attributes, command string) string {
@@ -59,10 +108,11 @@ func gate(file string) string { return "until [ -e " + file + " ]; do sleep 0.2;
 
 // intercept puts a script in front of a command; $real is the one that it hides.
 func intercept(t *testing.T, u *harness.User, command, script string) {
-	hidden, err := exec.LookPath(command)
-	must(t, err)
+	t.Helper()
+	bin := filepath.Join(u.Dir, "bin")
+	hidden := u.Shell("PATH=${PATH//\"$1:\"/}; command -v \"$2\"", bin, command)
 	u.Write("bin/"+command, fmt.Sprintf("#!/bin/bash\nreal=%s here=${0%%/bin/*}\n%s\n", hidden, script))
-	u.Env = append(u.Env, "PATH="+filepath.Join(u.Dir, "bin")+":"+os.Getenv("PATH"))
+	u.PutOnPath(bin)
 }
 
 func must(t *testing.T, err error) {

@@ -24,7 +24,7 @@ func main() {
 	conn := check(net.Dial("unix", dir+wire.Socket))
 	to, from := gob.NewEncoder(conn), gob.NewDecoder(conn)
 	workdir, _ := os.Getwd()
-	check(0, to.Encode(wire.Request{Name: name, Dir: workdir, Args: os.Args[1:], Env: os.Environ()}))
+	check(0, to.Encode(wire.Request{Name: name, Dir: workdir, Args: os.Args[1:], Env: os.Environ(), PID: os.Getpid()}))
 	for {
 		var reply wire.Reply
 		check(0, from.Decode(&reply))

@@ -8,6 +8,7 @@ const Socket = "socket"
 type Request struct {
 	Name, Dir string
 	Args, Env []string
+	PID       int
 }
 
 // A Reply ends the command, unless it asks for the standard input.
