@@ -19,7 +19,7 @@ type Handle struct {
 	BatchID string `cbor:"2,keyasint,omitempty"` // of the job or the whole array; empty until known
 	Array   bool   `cbor:"3,keyasint,omitempty"`
 	Element int    `cbor:"4,keyasint,omitempty"`
-	// Cluster is set only if the batch system named one when it took the job.
+	// Cluster is set only if the batch system named one when it took the job, or that reply was lost.
 	Cluster string `cbor:"5,keyasint,omitempty"`
 }
 

@@ -110,4 +110,10 @@ func accountingLeadsElsewhere(t *testing.T, u *harness.User, c *cluster.Cluster)
 	if all, remote := callsOf(u, "squeue"), strings.Count(calls, "--clusters=far"); remote == 0 || all > 2*remote+2 || strings.Contains(calls, "=sluice") {
 		t.Errorf("squeue was called with:\n%s", calls)
 	}
+
+	// With sbatch's reply lost, only the job can say where it runs.
+	intercept(t, u, "sbatch", `mkdir "$here/called" && $real --clusters=far "$@" >/dev/null; `+sbatchTimedOut)
+	run = u.Submit(job(`id="unheard"`, "kill -KILL $PPID"))
+	u.Exits(1, "wait", run)
+	u.Expect(run, map[string]string{"unheard": "failed 1 signal"})
 }

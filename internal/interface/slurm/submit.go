@@ -45,7 +45,7 @@ func (Cluster) Script(s *workflow.Submission) string {
 	for _, o := range append(options, s.Options...) {
 		directives = append(directives, directive(o))
 	}
-	return wrapper.Script(s, wrapper.Dialect{Directives: directives, ID: "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}", Element: "$SLURM_ARRAY_TASK_ID"})
+	return wrapper.Script(s, wrapper.Dialect{Directives: directives, ID: `"${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID};$SLURM_CLUSTER_NAME"`, Element: "$SLURM_ARRAY_TASK_ID"})
 }
 
 // OnEachNode needs no job step on a single node.

@@ -50,7 +50,7 @@ func attemptName(key workflow.AttemptKey) string {
 
 // parseRecord reads a file named CYCLE.JOB.ATTEMPT.KIND, which holds one line:
 //
-//	1 TOKEN ID ELEMENT HOST STARTED [ENDED CODE OOM_KILLS]
+//	1 TOKEN ID[;CLUSTER] ELEMENT HOST STARTED [ENDED CODE OOM_KILLS]
 //
 // The 1 is the format's version, ELEMENT is - outside arrays, times are in
 // nanoseconds, and the last three are for the kind "ended".
@@ -64,6 +64,7 @@ func parseRecord(run workflow.RunID, name, line string) (workflow.Report, error)
 	if _, err := fmt.Fscanf(fields, "1 %s %s %s %s %d", &r.Handle.Token, &r.Handle.BatchID, &element, &r.Host, &r.StartedAt); err != nil {
 		return r, err
 	}
+	r.Handle.BatchID, r.Handle.Cluster, _ = strings.Cut(r.Handle.BatchID, ";")
 	_, notArray := fmt.Sscan(element, &r.Handle.Element)
 	r.Handle.Array = notArray == nil
 	switch kind {

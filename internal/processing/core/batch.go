@@ -119,7 +119,11 @@ func (s *site) unwatch(key workflow.AttemptKey) {
 func (s *site) claimed(key workflow.AttemptKey, handle *workflow.Handle) {
 	w := s.batch.watches[key]
 	w.sentAt, w.claimedAt, w.reason, w.stuck = cmp.Or(w.sentAt, w.run.core.now), w.run.core.now, "", false
-	if w.bind(*handle); w.run.marks[key.Job].Restraint == workflow.Frozen {
+	claimant := *handle
+	if known := w.attempt().Handle; known.Token == handle.Token && known.BatchID == handle.BatchID {
+		claimant.Cluster = known.Cluster // a wrapper names it even where there is no need
+	}
+	if w.bind(claimant); w.run.marks[key.Job].Restraint == workflow.Frozen {
 		s.readjust()
 	}
 }
@@ -127,7 +131,7 @@ func (s *site) claimed(key workflow.AttemptKey, handle *workflow.Handle) {
 func (w *watch) bind(handle workflow.Handle) {
 	a := w.attempt()
 	if handle.Token == a.Handle.Token {
-		handle.Cluster = cmp.Or(handle.Cluster, a.Handle.Cluster) // a wrapper does not say
+		handle.Cluster = cmp.Or(handle.Cluster, a.Handle.Cluster) // a listing of the local cluster does not say
 	}
 	if *a.Handle != handle {
 		a.Handle, w.absentSince = &handle, 0

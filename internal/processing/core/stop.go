@@ -23,7 +23,7 @@ func (c *Core) stopBatchJobs(s *site) {
 		return
 	}
 	stop := Stop{Site: s.config.Key}
-	whole := map[string]bool{}
+	whole := map[workflow.Handle]bool{}
 	slices.SortFunc(b.toStop, workflow.AttemptKey.Compare)
 	for _, key := range slices.Compact(b.toStop) {
 		w := b.watches[key]
@@ -38,8 +38,8 @@ func (c *Core) stopBatchJobs(s *site) {
 		switch handle := *w.attempt().Handle; {
 		case !w.run.record.Cancelled:
 			stop.Jobs = append(stop.Jobs, handle)
-		case !whole[handle.BatchID]:
-			whole[handle.BatchID] = true
+		case !whole[handle.Whole()]:
+			whole[handle.Whole()] = true
 			stop.Jobs = append(stop.Jobs, handle.Whole())
 		}
 	}
