@@ -11,7 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"sluice/test/cluster"
 	"sluice/test/harness"
+	"sluice/test/pbs"
 )
 
 // doctor returns a line for each finding, as in "ok job: it started on n1; FIX".
@@ -42,10 +44,8 @@ func doctorsUser(t *testing.T) *harness.User {
 }
 
 func TestDoctorOnASoundSite(t *testing.T) {
-	onEachSite(t, func(t *testing.T, u *harness.User) {
-		if u.Pack != "never" {
-			return // the same site again
-		}
+	t.Parallel()
+	test := func(t *testing.T, u *harness.User) {
 		found := doctor(t, u, 0)
 		contains(t, found, "ok settings", "ok state", "ok queues", "ok directory", "ok job")
 		if u.Site != "local" {
@@ -56,7 +56,10 @@ func TestDoctorOnASoundSite(t *testing.T) {
 		equal(t, "the number of things left in the directory", len(left), 0)
 		contains(t, u.Exits(0, "status", "--json"), `"runs": []`)
 		contains(t, u.Exits(0, "doctor", "--quick", "--site", u.Site), "skipped  job", "Found nothing that needs fixing; 1 check skipped")
-	})
+	}
+	t.Run("local", func(t *testing.T) { test(t, localUser(t)) })
+	t.Run("slurm", func(t *testing.T) { test(t, doctorsUser(t)) })
+	onEachPBS(t, test)
 }
 
 func TestDoctorOnThisHost(t *testing.T) {
@@ -210,4 +213,26 @@ func TestDoctorCancelsAJobThatHasStarted(t *testing.T) {
 		_, err := os.Stat(filepath.Join(u.Dir, ".sluice"))
 		return err != nil
 	})
+}
+
+func TestDoctorOnAPBSInTrouble(t *testing.T) {
+	t.Parallel()
+	for name, config := range map[string]pbs.Config{"pbs": withoutHistory, "torque": torque} {
+		t.Run(name, func(t *testing.T) {
+			u, server := standInUser(t, config)
+			u.Configure("[sites.pbs]\npoll_interval = \"2s\"\nqueue = \"stopped\"")
+			contains(t, doctor(t, u, 1), "problem job: the test job will not start")
+			left, err := exec.Command(filepath.Join(server.Bin(), "qstat"), "-f").CombinedOutput()
+			if err != nil || strings.Contains(string(left), "job_state = Q") {
+				t.Errorf("afterwards, qstat says %v\n%s", err, left)
+			}
+			server.SetHealth(pbs.Down)
+			contains(t, doctor(t, u, 1), "ok commands", "problem status")
+		})
+	}
+}
+
+func accountingShowsToTheDoctor(t *testing.T, u *harness.User, _ *cluster.Cluster) {
+	u.Configure(briskPolling + `account = "nope"`)
+	contains(t, doctor(t, u, 1), "ok accounting", "problem submit: the test job was rejected", "Invalid account")
 }

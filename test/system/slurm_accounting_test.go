@@ -20,6 +20,7 @@ func TestAccounting(t *testing.T) {
 	c := harness.AccountedSlurm(t, "MinJobAge=2", "AccountingStorageEnforce=limits,qos")
 	for name, test := range map[string]func(*testing.T, *harness.User, *cluster.Cluster){
 		"gives the verdicts on purged jobs": accountingGivesVerdicts,
+		"shows to the doctor":               accountingShowsToTheDoctor,
 		"fails and lags":                    accountingLags,
 		"enforces limits":                   accountingEnforcesLimits,
 		"leads to another cluster":          accountingLeadsElsewhere,

@@ -243,8 +243,9 @@ func (x *examination) controller(ctx context.Context, system batchSystem) bool {
 		return true
 	}
 	if !offer.Accounting {
-		x.sound(checkAccounting, "the site keeps no history of jobs, so Sluice goes by the status query and its own records")
-	} else if _, err := system.Account(ctx, []workflow.Handle{{BatchID: "1"}}, began); err != nil {
+		return true
+	}
+	if _, err := system.Account(ctx, []workflow.Handle{{BatchID: "1"}}, began); err != nil {
 		x.find(checkAccounting, Warning, "the history of jobs does not answer: "+err.Error(),
 			"tell the administrator; a job that leaves no record, as when its node dies, may be called lost")
 	} else {
