@@ -60,6 +60,19 @@ func TestStopNamesOnlyLiveJobsAndEndsWithAWaitingOne(t *testing.T) {
 	f.expectCalls("qdel 14.head 11.head; qdel 15[1-2:1].head; qdel 15[4].head", changers...)
 }
 
+func TestStopDoesNotPutOffTheKill(t *testing.T) {
+	const dying = `/comment = Job run/s/$/ and terminated by alice@head/`
+	for edit, want := range map[string]string{
+		"":                     "qdel 14.head; qdel 15[].head",
+		dying:                  "qdel 15[].head; qsig -s SIGTERM 14.head 15[1].head",
+		dying + "; s/= Q/= X/": "qsig -s SIGTERM 14.head 15[1].head",
+	} {
+		f := newFake(t, `"qstat -f"*) sed '`+edit+`' jobs.txt ;;`)
+		must(t, f.Stop(t.Context(), []workflow.Handle{array, {Token: "routed", BatchID: "14.head"}}))
+		f.expectCalls(want, changers...)
+	}
+}
+
 func TestRanges(t *testing.T) {
 	var indices []int
 	for i := range 1000 {

@@ -34,6 +34,9 @@ func (j job) waiting() bool { return j.in("QHW") }
 
 func (j job) over() bool { return j.in("FXC") || j.in("M") && j.number("substate") == finished }
 
+// dying marks a job that runs on after a qdel.
+func (j job) dying() bool { return j.in("R") && strings.Contains(j.get("comment"), "terminated by") }
+
 // borrowed marks an element with no record of its own: all but its state is its array's.
 func (j job) borrowed() bool { return j.handle.Array && !j.torque && !j.has("array_index") }
 

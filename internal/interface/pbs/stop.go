@@ -1,6 +1,7 @@
 package pbs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -23,9 +24,22 @@ func (c Cluster) Stop(ctx context.Context, handles []workflow.Handle) error {
 	if err != nil {
 		return err
 	}
-	wanted := setOf(handles)
-	_, err = c.delete(ctx, slices.DeleteFunc(jobs, func(j job) bool { return !wanted.has(j.handle) || j.over() || j.in("E") }))
-	return err
+	// Each qdel puts off the KILL that follows the TERM, so none gets a second.
+	wanted, unfinished := setOf(handles), map[string]bool{}
+	var dying []string
+	jobs = slices.DeleteFunc(jobs, func(j job) bool {
+		if !wanted.has(j.handle) && !wanted.has(j.handle.Whole()) || j.over() || j.in("E") {
+			return true
+		} else if j.dying() {
+			dying = append(dying, j.name)
+			return true
+		}
+		unfinished[j.handle.BatchID] = unfinished[j.handle.BatchID] || !j.isArray()
+		return j.handle.Array && wanted.has(j.handle.Whole())
+	})
+	_, err = c.delete(ctx, slices.DeleteFunc(jobs, func(j job) bool { return !unfinished[j.handle.BatchID] }))
+	_, failure := c.change(ctx, []string{"qsig", "-s", "SIGTERM"}, dying) // in case the node never heard
+	return cmp.Or(err, failure)
 }
 
 // delete takes jobs that have just been seen alive, and returns those that it has
