@@ -292,6 +292,74 @@ func (Cause) EnumDescriptor() ([]byte, []int) {
 	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{3}
 }
 
+// Something in a job's way that a call could remove.
+type Hindrance int32
+
+const (
+	Hindrance_HINDRANCE_UNSPECIFIED Hindrance = 0
+	Hindrance_HINDRANCE_GROUP_LIMIT Hindrance = 1
+	Hindrance_HINDRANCE_RUN_LIMIT   Hindrance = 2
+	Hindrance_HINDRANCE_SITE_LIMIT  Hindrance = 3
+	Hindrance_HINDRANCE_LOCAL_CORES Hindrance = 4
+	// The user has put a hold on the batch job by hand.
+	Hindrance_HINDRANCE_OWN_HOLD Hindrance = 5
+	// It asks for more than its queue allows.
+	Hindrance_HINDRANCE_TOO_LARGE Hindrance = 6
+	// It is stuck in its queue for some other reason.
+	Hindrance_HINDRANCE_STUCK_IN_QUEUE Hindrance = 7
+)
+
+// Enum value maps for Hindrance.
+var (
+	Hindrance_name = map[int32]string{
+		0: "HINDRANCE_UNSPECIFIED",
+		1: "HINDRANCE_GROUP_LIMIT",
+		2: "HINDRANCE_RUN_LIMIT",
+		3: "HINDRANCE_SITE_LIMIT",
+		4: "HINDRANCE_LOCAL_CORES",
+		5: "HINDRANCE_OWN_HOLD",
+		6: "HINDRANCE_TOO_LARGE",
+		7: "HINDRANCE_STUCK_IN_QUEUE",
+	}
+	Hindrance_value = map[string]int32{
+		"HINDRANCE_UNSPECIFIED":    0,
+		"HINDRANCE_GROUP_LIMIT":    1,
+		"HINDRANCE_RUN_LIMIT":      2,
+		"HINDRANCE_SITE_LIMIT":     3,
+		"HINDRANCE_LOCAL_CORES":    4,
+		"HINDRANCE_OWN_HOLD":       5,
+		"HINDRANCE_TOO_LARGE":      6,
+		"HINDRANCE_STUCK_IN_QUEUE": 7,
+	}
+)
+
+func (x Hindrance) Enum() *Hindrance {
+	p := new(Hindrance)
+	*p = x
+	return p
+}
+
+func (x Hindrance) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Hindrance) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_sluice_proto_enumTypes[4].Descriptor()
+}
+
+func (Hindrance) Type() protoreflect.EnumType {
+	return &file_sluice_v1_sluice_proto_enumTypes[4]
+}
+
+func (x Hindrance) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Hindrance.Descriptor instead.
+func (Hindrance) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{4}
+}
+
 type EventKind int32
 
 const (
@@ -364,11 +432,11 @@ func (x EventKind) String() string {
 }
 
 func (EventKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_sluice_proto_enumTypes[4].Descriptor()
+	return file_sluice_v1_sluice_proto_enumTypes[5].Descriptor()
 }
 
 func (EventKind) Type() protoreflect.EnumType {
-	return &file_sluice_v1_sluice_proto_enumTypes[4]
+	return &file_sluice_v1_sluice_proto_enumTypes[5]
 }
 
 func (x EventKind) Number() protoreflect.EnumNumber {
@@ -377,7 +445,7 @@ func (x EventKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use EventKind.Descriptor instead.
 func (EventKind) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{5}
 }
 
 type Verdict int32
@@ -421,11 +489,11 @@ func (x Verdict) String() string {
 }
 
 func (Verdict) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_sluice_proto_enumTypes[5].Descriptor()
+	return file_sluice_v1_sluice_proto_enumTypes[6].Descriptor()
 }
 
 func (Verdict) Type() protoreflect.EnumType {
-	return &file_sluice_v1_sluice_proto_enumTypes[5]
+	return &file_sluice_v1_sluice_proto_enumTypes[6]
 }
 
 func (x Verdict) Number() protoreflect.EnumNumber {
@@ -434,7 +502,7 @@ func (x Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Verdict.Descriptor instead.
 func (Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{6}
 }
 
 type SubmitRequest struct {
@@ -2406,8 +2474,11 @@ type Reason struct {
 	Job   string   `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	State JobState `protobuf:"varint,2,opt,name=state,proto3,enum=sluice.v1.JobState" json:"state,omitempty"`
 	// How many jobs have this kind of reason.
-	Count         int32  `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
-	Text          string `protobuf:"bytes,4,opt,name=text,proto3" json:"text,omitempty"`
+	Count     int32     `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Text      string    `protobuf:"bytes,4,opt,name=text,proto3" json:"text,omitempty"`
+	Hindrance Hindrance `protobuf:"varint,5,opt,name=hindrance,proto3,enum=sluice.v1.Hindrance" json:"hindrance,omitempty"`
+	// Set for HINDRANCE_GROUP_LIMIT.
+	Group         string `protobuf:"bytes,6,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2466,6 +2537,20 @@ func (x *Reason) GetCount() int32 {
 func (x *Reason) GetText() string {
 	if x != nil {
 		return x.Text
+	}
+	return ""
+}
+
+func (x *Reason) GetHindrance() Hindrance {
+	if x != nil {
+		return x.Hindrance
+	}
+	return Hindrance_HINDRANCE_UNSPECIFIED
+}
+
+func (x *Reason) GetGroup() string {
+	if x != nil {
+		return x.Group
 	}
 	return ""
 }
@@ -3891,12 +3976,14 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x03job\x18\x02 \x01(\tR\x03job\"\\\n" +
 	"\vWhyResponse\x12 \n" +
 	"\x03run\x18\x01 \x01(\v2\x0e.sluice.v1.RunR\x03run\x12+\n" +
-	"\areasons\x18\x02 \x03(\v2\x11.sluice.v1.ReasonR\areasons\"o\n" +
+	"\areasons\x18\x02 \x03(\v2\x11.sluice.v1.ReasonR\areasons\"\xb9\x01\n" +
 	"\x06Reason\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.sluice.v1.JobStateR\x05state\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x12\n" +
-	"\x04text\x18\x04 \x01(\tR\x04text\"m\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\x122\n" +
+	"\thindrance\x18\x05 \x01(\x0e2\x14.sluice.v1.HindranceR\thindrance\x12\x14\n" +
+	"\x05group\x18\x06 \x01(\tR\x05group\"m\n" +
 	"\fPauseRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
 	"\bpatterns\x18\x02 \x03(\tR\bpatterns\x12\x1d\n" +
@@ -4039,7 +4126,16 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x0fCAUSE_CANCELLED\x10\b\x12\x12\n" +
 	"\x0eCAUSE_REJECTED\x10\t\x12\x16\n" +
 	"\x12CAUSE_CANNOT_START\x10\n" +
-	"*\xf0\x02\n" +
+	"*\xde\x01\n" +
+	"\tHindrance\x12\x19\n" +
+	"\x15HINDRANCE_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15HINDRANCE_GROUP_LIMIT\x10\x01\x12\x17\n" +
+	"\x13HINDRANCE_RUN_LIMIT\x10\x02\x12\x18\n" +
+	"\x14HINDRANCE_SITE_LIMIT\x10\x03\x12\x19\n" +
+	"\x15HINDRANCE_LOCAL_CORES\x10\x04\x12\x16\n" +
+	"\x12HINDRANCE_OWN_HOLD\x10\x05\x12\x17\n" +
+	"\x13HINDRANCE_TOO_LARGE\x10\x06\x12\x1c\n" +
+	"\x18HINDRANCE_STUCK_IN_QUEUE\x10\a*\xf0\x02\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11EVENT_KIND_SUBMIT\x10\x01\x12\x14\n" +
@@ -4101,159 +4197,161 @@ func file_sluice_v1_sluice_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_sluice_proto_rawDescData
 }
 
-var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
 var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_sluice_v1_sluice_proto_goTypes = []any{
 	(Pack)(0),                     // 0: sluice.v1.Pack
 	(RunState)(0),                 // 1: sluice.v1.RunState
 	(JobState)(0),                 // 2: sluice.v1.JobState
 	(Cause)(0),                    // 3: sluice.v1.Cause
-	(EventKind)(0),                // 4: sluice.v1.EventKind
-	(Verdict)(0),                  // 5: sluice.v1.Verdict
-	(*SubmitRequest)(nil),         // 6: sluice.v1.SubmitRequest
-	(*File)(nil),                  // 7: sluice.v1.File
-	(*Glob)(nil),                  // 8: sluice.v1.Glob
-	(*Problems)(nil),              // 9: sluice.v1.Problems
-	(*Problem)(nil),               // 10: sluice.v1.Problem
-	(*Script)(nil),                // 11: sluice.v1.Script
-	(*Run)(nil),                   // 12: sluice.v1.Run
-	(*Counts)(nil),                // 13: sluice.v1.Counts
-	(*Job)(nil),                   // 14: sluice.v1.Job
-	(*JobDetail)(nil),             // 15: sluice.v1.JobDetail
-	(*Attempt)(nil),               // 16: sluice.v1.Attempt
-	(*Resources)(nil),             // 17: sluice.v1.Resources
-	(*GetRunRequest)(nil),         // 18: sluice.v1.GetRunRequest
-	(*ListRunsRequest)(nil),       // 19: sluice.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 20: sluice.v1.ListRunsResponse
-	(*GetJobRequest)(nil),         // 21: sluice.v1.GetJobRequest
-	(*ListJobsRequest)(nil),       // 22: sluice.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 23: sluice.v1.ListJobsResponse
-	(*WatchRequest)(nil),          // 24: sluice.v1.WatchRequest
-	(*Update)(nil),                // 25: sluice.v1.Update
-	(*LogsRequest)(nil),           // 26: sluice.v1.LogsRequest
-	(*LogPosition)(nil),           // 27: sluice.v1.LogPosition
-	(*LogChunk)(nil),              // 28: sluice.v1.LogChunk
-	(*WhyRequest)(nil),            // 29: sluice.v1.WhyRequest
-	(*WhyResponse)(nil),           // 30: sluice.v1.WhyResponse
-	(*Reason)(nil),                // 31: sluice.v1.Reason
-	(*PauseRequest)(nil),          // 32: sluice.v1.PauseRequest
-	(*ResumeRequest)(nil),         // 33: sluice.v1.ResumeRequest
-	(*CancelRequest)(nil),         // 34: sluice.v1.CancelRequest
-	(*SkipRequest)(nil),           // 35: sluice.v1.SkipRequest
-	(*RerunRequest)(nil),          // 36: sluice.v1.RerunRequest
-	(*PrioritizeRequest)(nil),     // 37: sluice.v1.PrioritizeRequest
-	(*LimitRequest)(nil),          // 38: sluice.v1.LimitRequest
-	(*MoveRequest)(nil),           // 39: sluice.v1.MoveRequest
-	(*Change)(nil),                // 40: sluice.v1.Change
-	(*Event)(nil),                 // 41: sluice.v1.Event
-	(*ListEventsRequest)(nil),     // 42: sluice.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),    // 43: sluice.v1.ListEventsResponse
-	(*DoctorRequest)(nil),         // 44: sluice.v1.DoctorRequest
-	(*Finding)(nil),               // 45: sluice.v1.Finding
-	(*GetEngineRequest)(nil),      // 46: sluice.v1.GetEngineRequest
-	(*Engine)(nil),                // 47: sluice.v1.Engine
-	(*StopRequest)(nil),           // 48: sluice.v1.StopRequest
-	(*StopResponse)(nil),          // 49: sluice.v1.StopResponse
-	nil,                           // 50: sluice.v1.SubmitRequest.ParamsEntry
-	nil,                           // 51: sluice.v1.Run.ParamsEntry
-	nil,                           // 52: sluice.v1.RerunRequest.ParamsEntry
-	(*timestamppb.Timestamp)(nil), // 53: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 54: google.protobuf.Duration
+	(Hindrance)(0),                // 4: sluice.v1.Hindrance
+	(EventKind)(0),                // 5: sluice.v1.EventKind
+	(Verdict)(0),                  // 6: sluice.v1.Verdict
+	(*SubmitRequest)(nil),         // 7: sluice.v1.SubmitRequest
+	(*File)(nil),                  // 8: sluice.v1.File
+	(*Glob)(nil),                  // 9: sluice.v1.Glob
+	(*Problems)(nil),              // 10: sluice.v1.Problems
+	(*Problem)(nil),               // 11: sluice.v1.Problem
+	(*Script)(nil),                // 12: sluice.v1.Script
+	(*Run)(nil),                   // 13: sluice.v1.Run
+	(*Counts)(nil),                // 14: sluice.v1.Counts
+	(*Job)(nil),                   // 15: sluice.v1.Job
+	(*JobDetail)(nil),             // 16: sluice.v1.JobDetail
+	(*Attempt)(nil),               // 17: sluice.v1.Attempt
+	(*Resources)(nil),             // 18: sluice.v1.Resources
+	(*GetRunRequest)(nil),         // 19: sluice.v1.GetRunRequest
+	(*ListRunsRequest)(nil),       // 20: sluice.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 21: sluice.v1.ListRunsResponse
+	(*GetJobRequest)(nil),         // 22: sluice.v1.GetJobRequest
+	(*ListJobsRequest)(nil),       // 23: sluice.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),      // 24: sluice.v1.ListJobsResponse
+	(*WatchRequest)(nil),          // 25: sluice.v1.WatchRequest
+	(*Update)(nil),                // 26: sluice.v1.Update
+	(*LogsRequest)(nil),           // 27: sluice.v1.LogsRequest
+	(*LogPosition)(nil),           // 28: sluice.v1.LogPosition
+	(*LogChunk)(nil),              // 29: sluice.v1.LogChunk
+	(*WhyRequest)(nil),            // 30: sluice.v1.WhyRequest
+	(*WhyResponse)(nil),           // 31: sluice.v1.WhyResponse
+	(*Reason)(nil),                // 32: sluice.v1.Reason
+	(*PauseRequest)(nil),          // 33: sluice.v1.PauseRequest
+	(*ResumeRequest)(nil),         // 34: sluice.v1.ResumeRequest
+	(*CancelRequest)(nil),         // 35: sluice.v1.CancelRequest
+	(*SkipRequest)(nil),           // 36: sluice.v1.SkipRequest
+	(*RerunRequest)(nil),          // 37: sluice.v1.RerunRequest
+	(*PrioritizeRequest)(nil),     // 38: sluice.v1.PrioritizeRequest
+	(*LimitRequest)(nil),          // 39: sluice.v1.LimitRequest
+	(*MoveRequest)(nil),           // 40: sluice.v1.MoveRequest
+	(*Change)(nil),                // 41: sluice.v1.Change
+	(*Event)(nil),                 // 42: sluice.v1.Event
+	(*ListEventsRequest)(nil),     // 43: sluice.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),    // 44: sluice.v1.ListEventsResponse
+	(*DoctorRequest)(nil),         // 45: sluice.v1.DoctorRequest
+	(*Finding)(nil),               // 46: sluice.v1.Finding
+	(*GetEngineRequest)(nil),      // 47: sluice.v1.GetEngineRequest
+	(*Engine)(nil),                // 48: sluice.v1.Engine
+	(*StopRequest)(nil),           // 49: sluice.v1.StopRequest
+	(*StopResponse)(nil),          // 50: sluice.v1.StopResponse
+	nil,                           // 51: sluice.v1.SubmitRequest.ParamsEntry
+	nil,                           // 52: sluice.v1.Run.ParamsEntry
+	nil,                           // 53: sluice.v1.RerunRequest.ParamsEntry
+	(*timestamppb.Timestamp)(nil), // 54: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 55: google.protobuf.Duration
 }
 var file_sluice_v1_sluice_proto_depIdxs = []int32{
-	7,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
-	7,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
-	8,  // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
-	50, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
+	8,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
+	8,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
+	9,  // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
+	51, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
 	0,  // 4: sluice.v1.SubmitRequest.pack:type_name -> sluice.v1.Pack
-	10, // 5: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
+	11, // 5: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
 	1,  // 6: sluice.v1.Run.state:type_name -> sluice.v1.RunState
-	13, // 7: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
-	53, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
-	53, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	54, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
-	51, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
-	53, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
+	14, // 7: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
+	54, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
+	54, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	55, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
+	52, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
+	54, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
 	2,  // 13: sluice.v1.Job.state:type_name -> sluice.v1.JobState
-	16, // 14: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
-	14, // 15: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
-	54, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
-	16, // 17: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
-	17, // 18: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
-	53, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
-	53, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	53, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	17, // 14: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
+	15, // 15: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
+	55, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
+	17, // 17: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
+	18, // 18: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
+	54, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
+	54, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	54, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
 	3,  // 22: sluice.v1.Attempt.cause:type_name -> sluice.v1.Cause
-	54, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
-	54, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
-	12, // 25: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
+	55, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
+	55, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
+	13, // 25: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
 	2,  // 26: sluice.v1.ListJobsRequest.states:type_name -> sluice.v1.JobState
-	14, // 27: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
-	12, // 28: sluice.v1.Update.run:type_name -> sluice.v1.Run
-	14, // 29: sluice.v1.Update.jobs:type_name -> sluice.v1.Job
-	27, // 30: sluice.v1.LogsRequest.from:type_name -> sluice.v1.LogPosition
-	27, // 31: sluice.v1.LogChunk.position:type_name -> sluice.v1.LogPosition
-	12, // 32: sluice.v1.WhyResponse.run:type_name -> sluice.v1.Run
-	31, // 33: sluice.v1.WhyResponse.reasons:type_name -> sluice.v1.Reason
+	15, // 27: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
+	13, // 28: sluice.v1.Update.run:type_name -> sluice.v1.Run
+	15, // 29: sluice.v1.Update.jobs:type_name -> sluice.v1.Job
+	28, // 30: sluice.v1.LogsRequest.from:type_name -> sluice.v1.LogPosition
+	28, // 31: sluice.v1.LogChunk.position:type_name -> sluice.v1.LogPosition
+	13, // 32: sluice.v1.WhyResponse.run:type_name -> sluice.v1.Run
+	32, // 33: sluice.v1.WhyResponse.reasons:type_name -> sluice.v1.Reason
 	2,  // 34: sluice.v1.Reason.state:type_name -> sluice.v1.JobState
-	7,  // 35: sluice.v1.RerunRequest.document:type_name -> sluice.v1.File
-	7,  // 36: sluice.v1.RerunRequest.files:type_name -> sluice.v1.File
-	8,  // 37: sluice.v1.RerunRequest.globs:type_name -> sluice.v1.Glob
-	52, // 38: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
-	17, // 39: sluice.v1.RerunRequest.resources:type_name -> sluice.v1.Resources
-	12, // 40: sluice.v1.Change.run:type_name -> sluice.v1.Run
-	53, // 41: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
-	4,  // 42: sluice.v1.Event.kind:type_name -> sluice.v1.EventKind
-	41, // 43: sluice.v1.ListEventsResponse.events:type_name -> sluice.v1.Event
-	54, // 44: sluice.v1.DoctorRequest.timeout:type_name -> google.protobuf.Duration
-	5,  // 45: sluice.v1.Finding.verdict:type_name -> sluice.v1.Verdict
-	6,  // 46: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
-	6,  // 47: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
-	18, // 48: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
-	19, // 49: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
-	21, // 50: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
-	22, // 51: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
-	24, // 52: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
-	26, // 53: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
-	29, // 54: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
-	32, // 55: sluice.v1.Sluice.Pause:input_type -> sluice.v1.PauseRequest
-	33, // 56: sluice.v1.Sluice.Resume:input_type -> sluice.v1.ResumeRequest
-	34, // 57: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
-	35, // 58: sluice.v1.Sluice.Skip:input_type -> sluice.v1.SkipRequest
-	36, // 59: sluice.v1.Sluice.Rerun:input_type -> sluice.v1.RerunRequest
-	37, // 60: sluice.v1.Sluice.Prioritize:input_type -> sluice.v1.PrioritizeRequest
-	38, // 61: sluice.v1.Sluice.Limit:input_type -> sluice.v1.LimitRequest
-	39, // 62: sluice.v1.Sluice.Move:input_type -> sluice.v1.MoveRequest
-	42, // 63: sluice.v1.Sluice.ListEvents:input_type -> sluice.v1.ListEventsRequest
-	44, // 64: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
-	46, // 65: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
-	48, // 66: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
-	12, // 67: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
-	11, // 68: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
-	12, // 69: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
-	20, // 70: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
-	15, // 71: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
-	23, // 72: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
-	25, // 73: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
-	28, // 74: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
-	30, // 75: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
-	40, // 76: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
-	40, // 77: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
-	40, // 78: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
-	40, // 79: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
-	40, // 80: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
-	40, // 81: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
-	40, // 82: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
-	40, // 83: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
-	43, // 84: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
-	45, // 85: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
-	47, // 86: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
-	49, // 87: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
-	67, // [67:88] is the sub-list for method output_type
-	46, // [46:67] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	4,  // 35: sluice.v1.Reason.hindrance:type_name -> sluice.v1.Hindrance
+	8,  // 36: sluice.v1.RerunRequest.document:type_name -> sluice.v1.File
+	8,  // 37: sluice.v1.RerunRequest.files:type_name -> sluice.v1.File
+	9,  // 38: sluice.v1.RerunRequest.globs:type_name -> sluice.v1.Glob
+	53, // 39: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
+	18, // 40: sluice.v1.RerunRequest.resources:type_name -> sluice.v1.Resources
+	13, // 41: sluice.v1.Change.run:type_name -> sluice.v1.Run
+	54, // 42: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
+	5,  // 43: sluice.v1.Event.kind:type_name -> sluice.v1.EventKind
+	42, // 44: sluice.v1.ListEventsResponse.events:type_name -> sluice.v1.Event
+	55, // 45: sluice.v1.DoctorRequest.timeout:type_name -> google.protobuf.Duration
+	6,  // 46: sluice.v1.Finding.verdict:type_name -> sluice.v1.Verdict
+	7,  // 47: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
+	7,  // 48: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
+	19, // 49: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
+	20, // 50: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
+	22, // 51: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
+	23, // 52: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
+	25, // 53: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
+	27, // 54: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
+	30, // 55: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
+	33, // 56: sluice.v1.Sluice.Pause:input_type -> sluice.v1.PauseRequest
+	34, // 57: sluice.v1.Sluice.Resume:input_type -> sluice.v1.ResumeRequest
+	35, // 58: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
+	36, // 59: sluice.v1.Sluice.Skip:input_type -> sluice.v1.SkipRequest
+	37, // 60: sluice.v1.Sluice.Rerun:input_type -> sluice.v1.RerunRequest
+	38, // 61: sluice.v1.Sluice.Prioritize:input_type -> sluice.v1.PrioritizeRequest
+	39, // 62: sluice.v1.Sluice.Limit:input_type -> sluice.v1.LimitRequest
+	40, // 63: sluice.v1.Sluice.Move:input_type -> sluice.v1.MoveRequest
+	43, // 64: sluice.v1.Sluice.ListEvents:input_type -> sluice.v1.ListEventsRequest
+	45, // 65: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
+	47, // 66: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
+	49, // 67: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
+	13, // 68: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
+	12, // 69: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
+	13, // 70: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
+	21, // 71: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
+	16, // 72: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
+	24, // 73: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
+	26, // 74: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
+	29, // 75: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
+	31, // 76: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
+	41, // 77: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
+	41, // 78: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
+	41, // 79: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
+	41, // 80: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
+	41, // 81: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
+	41, // 82: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
+	41, // 83: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
+	41, // 84: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
+	44, // 85: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
+	46, // 86: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
+	48, // 87: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
+	50, // 88: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
+	68, // [68:89] is the sub-list for method output_type
+	47, // [47:68] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_sluice_proto_init() }
@@ -4269,7 +4367,7 @@ func file_sluice_v1_sluice_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_sluice_proto_rawDesc), len(file_sluice_v1_sluice_proto_rawDesc)),
-			NumEnums:      6,
+			NumEnums:      7,
 			NumMessages:   47,
 			NumExtensions: 0,
 			NumServices:   1,

@@ -96,5 +96,5 @@ func attemptMessage(a core.AttemptView) *pb.Attempt {
 }
 
 func reasonMessage(r core.Reason) *pb.Reason {
-	return &pb.Reason{Job: r.Job, State: jobState(r.State), Count: int32(r.Count), Text: valid(r.Text)}
+	return &pb.Reason{Job: r.Job, State: jobState(r.State), Count: int32(r.Count), Text: valid(r.Text), Hindrance: pb.Hindrance(r.Hindrance), Group: r.Group}
 }

@@ -16,6 +16,9 @@ type Reason struct {
 	State workflow.JobState
 	Count int
 	Text  string
+
+	Hindrance Hindrance
+	Group     string // whose limit that is
 }
 
 // Reasons explains every job that has not succeeded, failures first.
@@ -50,7 +53,11 @@ func (r *Run) Reason(j workflow.JobIndex) Reason {
 	default:
 		text = "is running on " + cmp.Or(job.Last().Host, "a node")
 	}
-	return Reason{Job: r.w.Jobs[j].ID, State: r.State(j), Count: 1, Text: text}
+	reason := Reason{Job: r.w.Jobs[j].ID, State: r.State(j), Count: 1, Text: text, Hindrance: r.hindrance(j)}
+	if reason.Hindrance == GroupLimit {
+		reason.Group = r.w.Groups[r.ready.fullGroup(j)].Name
+	}
+	return reason
 }
 
 // A reasonKind is equal for jobs whose reasons differ only in names and figures.
@@ -218,13 +225,13 @@ func (r *Run) describeUnmet(n workflow.Node) string {
 
 func (r *Run) whyReady(j workflow.JobIndex) string {
 	s, pool := r.site, r.laneOf(j).pool
-	if g := r.ready.fullGroup(j); g != workflow.NoGroup {
+	switch hindrance := r.hindrance(j); {
+	case hindrance == GroupLimit:
+		g := r.ready.fullGroup(j)
 		return fmt.Sprintf("waits for the limit of group %s (max-jobs %d)", r.w.Groups[g].Name, r.groupLimits[g])
-	}
-	switch {
-	case r.laneOf(j).room() <= 0:
+	case hindrance == RunLimit:
 		return fmt.Sprintf("waits for the run's limit (max-jobs %d)", r.record.MaxJobs)
-	case pool == nil && s.room() < r.direct.jobs.len(), s.room() <= 0 && (pool == nil || pool.local()):
+	case hindrance == SiteLimit:
 		return fmt.Sprintf("waits for the limit of site %s (max_jobs %d)", s.config.Key.Name, s.config.MaxJobs)
 	case r.core.saveErr != "":
 		return "waits because " + r.outage()

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -96,16 +95,6 @@ func remedies(run *pb.Run) (hints []Hint) {
 	return hints
 }
 
-// The engine's words for the limits that a user can change.
-var (
-	groupLimit = regexp.MustCompile(`^waits for the limit of group (.+) \(`)
-	limitFlags = map[string]*regexp.Regexp{
-		"--max-jobs":      regexp.MustCompile(`^waits for the run's limit`),
-		"--site-max-jobs": regexp.MustCompile(`^waits for the limit of site`),
-		"--cores":         regexp.MustCompile(`^waits for cores(:| on site local)`),
-	}
-)
-
 // remediesFor are the commands that would help jobs with these reasons, each once.
 // They name job, unless it is left out.
 func remediesFor(why *pb.WhyResponse, job ...string) (hints []Hint) {
@@ -130,27 +119,18 @@ func remediesForOne(run *pb.Run, reason *pb.Reason, job []string) []Hint {
 		return []Hint{Rerun(run, job...), skip(run, job...)}
 	case pb.JobState_JOB_STATE_CANCELLED:
 		return []Hint{Rerun(run, job...)}
-	case pb.JobState_JOB_STATE_QUEUED:
-		if run.State == pb.RunState_RUN_STATE_STALLED && run.Site != string(workflow.Local) {
-			return []Hint{
-				onJobs("Lift a hold of your own", "resume", run, job),
-				onJobs("Try another queue", "move", run, job).with("--to", "QUEUE"),
-				onJobs("Ask for less", "rerun", run, job).with("--walltime", "TIME"),
-			}
-		}
-	case pb.JobState_JOB_STATE_READY:
-		raise := suggest("Raise the limit", "limit", run.Id)
-		if group := groupLimit.FindStringSubmatch(reason.Text); group != nil {
-			return []Hint{raise.with("--group", group[1], "--max-jobs", "N")}
-		}
-		for flag, words := range limitFlags {
-			if words.MatchString(reason.Text) {
-				return []Hint{raise.with(flag, "N")}
-			}
-		}
 	case pb.JobState_JOB_STATE_WAITING, pb.JobState_JOB_STATE_SKIPPED:
 		return remedies(run)
 	default:
 	}
-	return nil
+	raise, move := suggest("Raise the limit", "limit", run.Id), onJobs("Try another queue", "move", run, job).with("--to", "QUEUE")
+	return map[pb.Hindrance][]Hint{
+		pb.Hindrance_HINDRANCE_GROUP_LIMIT:    {raise.with("--group", reason.Group, "--max-jobs", "N")},
+		pb.Hindrance_HINDRANCE_RUN_LIMIT:      {raise.with("--max-jobs", "N")},
+		pb.Hindrance_HINDRANCE_SITE_LIMIT:     {raise.with("--site-max-jobs", "N")},
+		pb.Hindrance_HINDRANCE_LOCAL_CORES:    {raise.with("--cores", "N")},
+		pb.Hindrance_HINDRANCE_OWN_HOLD:       {onJobs("Lift your hold", "resume", run, job)},
+		pb.Hindrance_HINDRANCE_TOO_LARGE:      {onJobs("Ask for less", "rerun", run, job).with("--walltime", "TIME"), move},
+		pb.Hindrance_HINDRANCE_STUCK_IN_QUEUE: {move, onJobs("Submit afresh", "rerun", run, job)},
+	}[reason.Hindrance]
 }

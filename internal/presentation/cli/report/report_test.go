@@ -48,10 +48,10 @@ func TestPackingShows(t *testing.T) {
 
 func TestStallShowsWithItsCause(t *testing.T) {
 	run := &pb.Run{Id: "r", Site: "slurm", State: pb.RunState_RUN_STATE_STALLED, Trouble: "PartitionDown", Jobs: 1, Counts: &pb.Counts{Queued: 1}}
-	why, now := &pb.WhyResponse{Run: run, Reasons: []*pb.Reason{{Job: "a", State: pb.JobState_JOB_STATE_QUEUED}}}, time.Now()
+	why, now := &pb.WhyResponse{Run: run, Reasons: []*pb.Reason{{Job: "a", State: pb.JobState_JOB_STATE_QUEUED, Hindrance: pb.Hindrance_HINDRANCE_STUCK_IN_QUEUE}}}, time.Now()
 	mustPrint(t, func(out *text.Printer) { _ = Runs(out, only(run), now) }, "stalled", "1 queued; PartitionDown")
 	mustPrint(t, func(out *text.Printer) { Run(out, run, now) }, "Run r is stalled", "PartitionDown", "sluice why r")
-	mustPrint(t, func(out *text.Printer) { Reasons(out, why, now) }, "PartitionDown", "sluice resume r", "sluice move r --to QUEUE", "sluice rerun r --walltime TIME")
+	mustPrint(t, func(out *text.Printer) { Reasons(out, why, now) }, "PartitionDown", "sluice move r --to QUEUE")
 }
 
 func TestChange(t *testing.T) {
