@@ -50,6 +50,7 @@ type job struct {
 	number, index int
 	array         *job
 	elements      []*job
+	ended         int // of the elements
 
 	phase    phase
 	doom     doom
@@ -103,7 +104,7 @@ func (s *Server) end(j *job) {
 			// It tells only of the last element to end: 2 for a negative status, 0, or 1.
 			array.exit = &[]int{2, 0, 1}[cmp.Compare(*j.exit, 0)+1]
 		}
-		if !slices.ContainsFunc(array.elements, func(e *job) bool { return e.phase != over }) {
+		if array.ended++; array.ended == len(array.elements) {
 			s.end(array)
 		}
 	} else if !s.History {
