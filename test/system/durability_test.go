@@ -73,7 +73,7 @@ func TestKilledAtRandom(t *testing.T) {
 
 func TestPurgedState(t *testing.T) {
 	onEachSite(t, func(t *testing.T, u *harness.User) {
-		u.Configure(fmt.Sprintf("state_dir = %q\n", t.TempDir()) + briskPolling)
+		u.Configure(fmt.Sprintf("state_dir = %q\n", filepath.Dir(u.Home)) + briskPolling) // which outlasts the engine
 		earlier := u.Submit(job(`id="earlier"`, "true"))
 		u.Exits(0, "wait", earlier)
 		elements, ids := layers(5, 4)
