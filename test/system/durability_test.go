@@ -45,8 +45,11 @@ func ranOnce(t *testing.T, u *harness.User, run string, ids []string) {
 
 func TestKilledAtRandom(t *testing.T) {
 	onEachSite(t, func(t *testing.T, u *harness.User) {
-		const kills, depth = 60, 12
-		width, pause := 150, 60*time.Millisecond
+		const depth = 12
+		kills, width, pause := 60, 150, 60*time.Millisecond
+		if u.Site == "pbs" { // of which there are four
+			kills = 20
+		}
 		if u.Pack == "always" {
 			width, pause = 40, 400*time.Millisecond
 		} else if u.Site != "local" {

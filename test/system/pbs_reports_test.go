@@ -97,6 +97,9 @@ func TestPBSJobMovesToAnotherServer(t *testing.T) {
 		run := u.Submit(waiting("stays") + job(`id="moves"`, noted))
 		awaitReason(t, u, run, "moves", queueNotStarted)
 		server.MoveAway(u.Jobs(run)["moves"].Last.BatchID)
+		if server.History { // without it, the job is merely absent
+			awaitReason(t, u, run, "moves", "moved it to workq@peer")
+		}
 		awaitPolls(t, server, 3)
 		u.Expect(run, map[string]string{"moves": "queued 1"})
 		setStopped(server, "workq", false)
