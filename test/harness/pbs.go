@@ -16,7 +16,7 @@ var realPBS = sync.OnceValue(func() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	// Slurm's imitation of qstat has no -B.
-	return exec.CommandContext(ctx, "qstat", "-B").Run() == nil
+	return exec.CommandContext(ctx, "qstat", "-B", "-f").Run() == nil
 })
 
 // RealPBS reports whether the PATH leads to a PBS that answers.
