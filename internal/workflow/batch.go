@@ -113,6 +113,12 @@ func (c Change) String() string {
 	return [...]string{"hold", "freeze", "thaw", "take back", "release", "move", "reorder"}[c]
 }
 
+// MayDelete reports whether a batch system may answer the change by deleting a job,
+// which is then submitted again. Named is how the change names the job.
+func (c Change) MayDelete(job, named Handle) bool {
+	return c == Recall || c == Redirect && job.Array || (c == Hold || c == Release) && named.Array
+}
+
 // An Adjustment is one change to any number of batch jobs.
 type Adjustment struct {
 	Change Change

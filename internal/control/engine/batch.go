@@ -12,8 +12,8 @@ import (
 	"sluice/internal/workflow"
 )
 
-// A batchSystem wraps one cluster's commands. It keeps no state and decides
-// nothing, and each method makes at most one status query.
+// A batchSystem wraps one cluster's commands. It remembers nothing of jobs, and
+// each method takes a few commands however many jobs it is for.
 type batchSystem interface {
 	// Present reports whether its commands are installed.
 	Present() bool
@@ -37,9 +37,9 @@ type batchSystem interface {
 	List(ctx context.Context, followed []workflow.Handle) ([]workflow.Entry, error)
 	Account(ctx context.Context, jobs []workflow.Handle, since time.Time) ([]workflow.Entry, error)
 	Stop(context.Context, []workflow.Handle) error
-	// Adjust makes one change, other than Recall, to many jobs. Those that have started,
-	// ended or vanished do not make it fail. If it cannot hold or move single elements
-	// of an array, it deletes those that it is sure have not started, and returns them.
+	// Adjust makes one change to many jobs. Those that have started, ended or vanished do
+	// not make it fail. Where the change MayDelete a job that it is sure has not started,
+	// it returns those that it has deleted.
 	Adjust(context.Context, workflow.Adjustment) (recalled []workflow.Handle, err error)
 }
 
@@ -86,24 +86,18 @@ func (e *Engine) poll(poll core.Poll) {
 func (e *Engine) stopBatchJobs(stop core.Stop) {
 	system := e.batchSystem(stop.Site)
 	go func() {
-		if err := system.Stop(e.ctx, stop.Jobs); err != nil {
+		err := system.Stop(e.ctx, stop.Jobs)
+		if err != nil {
 			slog.Warn("cancelling failed, and will be tried again", "site", stop.Site.Name, "error", err)
-			return
 		}
-		e.post(func() { e.core.Stopped(stop) })
+		e.post(func() { e.core.Stopped(stop, err) })
 	}()
 }
 
 func (e *Engine) adjust(order core.Adjust) {
 	system := e.batchSystem(order.Site)
 	go func() {
-		var recalled []workflow.Handle
-		var err error
-		if order.Change != workflow.Recall {
-			recalled, err = system.Adjust(e.ctx, order.Adjustment)
-		} else if err = system.Stop(e.ctx, order.Jobs); err == nil {
-			recalled = order.Jobs
-		}
+		recalled, err := system.Adjust(e.ctx, order.Adjustment)
 		if err != nil {
 			slog.Warn("a change to batch jobs failed, and will be tried again", "site", order.Site.Name, "change", order.Change, "error", err)
 		}

@@ -14,51 +14,6 @@ import (
 	"sluice/internal/workflow"
 )
 
-// An Edit is what a rerun changes. Its zero value changes nothing.
-type Edit struct {
-	// Read, if set, gives the workflow from now on, with the values of its parameters.
-	Read func(had map[string]string) (*workflow.Workflow, map[string]string, error)
-	// File and Set, the names of the parameters that get new values, are for the history.
-	File string
-	Set  []string
-
-	// For the chosen jobs; zero keeps a value.
-	Resources      workflow.Resources
-	Queue, Account string
-}
-
-func (edit *Edit) apply(t *workflow.Template) {
-	was, want := t.Resources, edit.Resources
-	t.Resources = workflow.Resources{
-		Nodes: cmp.Or(want.Nodes, was.Nodes), Cores: cmp.Or(want.Cores, was.Cores), GPUs: cmp.Or(want.GPUs, was.GPUs),
-		Memory: cmp.Or(want.Memory, was.Memory), Walltime: cmp.Or(want.Walltime, was.Walltime),
-	}
-	t.Queue, t.Account = cmp.Or(edit.Queue, t.Queue), cmp.Or(edit.Account, t.Account)
-}
-
-// String is the edit as options of the command line, without the parameters' values.
-func (edit *Edit) String() string {
-	var options []string
-	add := func(given bool, name, value string) {
-		if given {
-			options = append(options, "--"+name+" "+workflow.Quote(value))
-		}
-	}
-	r := edit.Resources
-	add(edit.Read != nil, "file", edit.File)
-	for _, name := range edit.Set {
-		add(true, "set", name)
-	}
-	add(r.Nodes > 0, "nodes", fmt.Sprint(r.Nodes))
-	add(r.Cores > 0, "cores", fmt.Sprint(r.Cores))
-	add(r.GPUs > 0, "gpus", fmt.Sprint(r.GPUs))
-	add(r.Memory > 0, "memory", r.Memory.String())
-	add(r.Walltime > 0, "walltime", workflow.FormatDuration(r.Walltime))
-	add(edit.Queue != "", "queue", edit.Queue)
-	add(edit.Account != "", "account", edit.Account)
-	return strings.Join(options, " ")
-}
-
 // Rerun runs jobs again with all that follows them.
 func (e *Engine) Rerun(ctx context.Context, target Target, edit Edit) (Change, error) {
 	return e.steer(ctx, target, func(run opened) (core.Order, core.Choice, error) {
@@ -70,7 +25,7 @@ func (e *Engine) Rerun(ctx context.Context, target Target, edit Edit) (Change, e
 		if err == nil && chosen == nil {
 			chosen, err = ask(ctx, e, func() (core.Choice, error) { return run.Unsuccessful(), nil })
 		}
-		if err != nil {
+		if err = cmp.Or(err, edit.checkRawOptions(&run.spec.Site, w, chosen)); err != nil {
 			return nil, nil, err
 		}
 		revision, err := e.saveRevision(ctx, run, revise.Retemplate(w, chosen, edit.apply), source)
@@ -101,10 +56,11 @@ func (e *Engine) Move(ctx context.Context, target Target, queue string) (Change,
 		if err == nil {
 			chosen, err = ask(ctx, e, func() (core.Choice, error) { return run.Unfinished(chosen), nil })
 		}
-		if err != nil {
+		edit := Edit{Queue: queue}
+		if err = cmp.Or(err, edit.checkRawOptions(&run.spec.Site, w, chosen)); err != nil {
 			return nil, nil, err
 		}
-		revision, err := e.saveRevision(ctx, run, revise.Retemplate(w, chosen, (&Edit{Queue: queue}).apply), nil)
+		revision, err := e.saveRevision(ctx, run, revise.Retemplate(w, chosen, edit.apply), nil)
 		return core.Move{Queue: queue, Revision: revision}, chosen, err
 	})
 }

@@ -59,8 +59,10 @@ func Run(ctx context.Context, user workflow.Context, dir, name string, args ...s
 	err := cmd.Wait()
 	out := Output{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 	switch {
-	case err == nil:
+	case err == nil, errors.Is(err, exec.ErrWaitDelay): // a wrapper has left something in the background
 		return out, nil
+	case errors.Is(ctx.Err(), context.Canceled):
+		return out, errors.New(name + " was interrupted")
 	case ctx.Err() != nil:
 		return out, errors.New(name + " did not answer in time")
 	case out.Stderr == "":

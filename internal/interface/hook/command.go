@@ -17,9 +17,10 @@ import (
 
 // prelude takes the umask, the directory and the command. It leaves a watchman who
 // kills the group if descriptor 3 closes without a word, as when the engine dies.
-// The directory is entered here, since one that hangs would hang a forking engine.
+// The directory is entered here, since one that hangs would hang a forking engine. If it
+// is gone, which may be what the hook is to tell of, the hook runs in no directory at all.
 const prelude = `(read -r <&3 || kill -KILL 0 &) </dev/null >/dev/null 2>&1
-umask "$1" && cd -- "$2" && exec /bin/bash --norc -e -o pipefail -c "$3" 3<&-`
+umask "$1" && { cd -- "$2" || { cd "$(mktemp -d)" && rmdir "$PWD"; }; } && exec /bin/bash --norc -e -o pipefail -c "$3" 3<&-`
 
 func run(ctx context.Context, h workflow.Hook, o Occasion) error {
 	watched, lifeline, err := os.Pipe()
@@ -67,7 +68,9 @@ type log struct {
 func (l *log) Write(output []byte) (int, error) {
 	// A run's folder is removed as it settles, if it is empty at that moment.
 	for try := 0; l.file == nil && try < 2; try++ {
-		_ = os.MkdirAll(filepath.Dir(l.path), 0o700)
+		// Its directory is never made, as jobs would take that for the real one.
+		folder := filepath.Dir(l.path)
+		_, _ = os.Mkdir(filepath.Dir(folder), 0o700), os.Mkdir(folder, 0o700)
 		l.file, _ = os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 		_, _ = l.file.WriteString(l.heading)
 	}

@@ -103,8 +103,9 @@ func (w *watch) prepare(change workflow.Change, as workflow.Handle) bool {
 		a.Frozen = true
 	case change == workflow.Reorder:
 		a.Reordered = true
-	case change == workflow.Recall, change == workflow.Hold && as.Array, change == workflow.Redirect && a.Handle.Array:
+	case change.MayDelete(*a.Handle, as):
 		a.Recalled, w.recalled = true, max(w.recalled, yes)
+		w.run.record.Held = true // its array may be held meanwhile, and be left so
 	default:
 		return false
 	}

@@ -10,8 +10,9 @@ import (
 // batch is the state of a site that a batch system runs. None of it is saved:
 // a restart rebuilds it from the attempts' handles.
 type batch struct {
-	watches map[workflow.AttemptKey]*watch
-	toStop  []workflow.AttemptKey
+	watches  map[workflow.AttemptKey]*watch
+	toStop   []workflow.AttemptKey
+	stopping bool // one call at a time
 
 	// Submitting, one call at a time.
 	sending     []workflow.AttemptKey

@@ -61,7 +61,7 @@ type Actions struct {
 	Read     []Read                // answer each with JournalRead
 	Submit   []workflow.Submission // answer each with Submitted
 	Poll     []Poll                // answer each with Listed
-	Stop     []Stop                // answer each with Stopped, if it worked
+	Stop     []Stop                // answer each with Stopped
 	Adjust   []Adjust              // answer each with Adjusted
 	Probe    []Probe               // answer each with Unclaimed, if it is
 }

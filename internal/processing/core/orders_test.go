@@ -106,7 +106,7 @@ func (w *world) answerAdjusts(works, arrives bool) {
 			case change == workflow.Recall && job.entry.Started:
 				w.t.Fatalf("%v was taken back after it had started", job.key)
 			case job.entry.Started:
-			case change == workflow.Recall, element && handle.Array && (change == workflow.Hold || change == workflow.Redirect):
+			case change.MayDelete(handle, map[bool]workflow.Handle{true: handle}[element]):
 				recalled, job.entry.Verdict = append(recalled, handle), workflow.Outcome{Cause: workflow.Cancellation}
 			case change == workflow.Hold, change == workflow.Release:
 				job.entry.Held = change == workflow.Hold

@@ -23,7 +23,7 @@ import (
 //	start JOB, end JOB... [OUTCOME]    reports from a worker or a wrapper
 //	receipt ANSWER                     to the last submission; ids count from 1
 //	listing [error] [blind]            to the last poll (JOB STATE on each line)
-//	attach [JOB...], returned JOB..., stopped, unclaimed JOB
+//	attach [JOB...], returned JOB..., stopped [error], unclaimed JOB
 //	pause|freeze|resume|cancel|skip|rerun|priority|limit|move RUN [JOB...] [to=] [group=] [memory=]    (rerun takes a new workflow)
 //	adjusted [error] [JOB...]          to the last change of batch jobs, with those recalled
 //	events
@@ -80,7 +80,7 @@ func (s *scenario) play(t *testing.T, d *datadriven.TestData) string {
 			return workflow.Report{Key: s.keys[job], StartedAt: s.sentAt[job], EndedAt: s.now, Outcome: outcomes["ok"]}
 		})})
 	case "stopped":
-		s.Stopped(s.stop)
+		s.Stopped(s.stop, map[bool]error{true: errors.New("no answer")}[slices.Contains(words, "error")])
 	case "unclaimed":
 		s.Unclaimed(s.keys[words[0]])
 	case "pause", "freeze", "resume", "cancel", "skip", "rerun", "priority", "limit", "move":

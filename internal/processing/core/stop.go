@@ -19,7 +19,7 @@ type Stop struct {
 // id. The others are looked for by token, and come back here when they are found.
 func (c *Core) stopBatchJobs(s *site) {
 	b := s.batch
-	if len(b.toStop) == 0 {
+	if len(b.toStop) == 0 || b.stopping {
 		return
 	}
 	stop := Stop{Site: s.config.Key}
@@ -45,16 +45,17 @@ func (c *Core) stopBatchJobs(s *site) {
 	}
 	if b.toStop = nil; len(stop.watches) > 0 {
 		slices.SortFunc(stop.Jobs, workflow.Handle.Compare)
-		c.actions.Stop = append(c.actions.Stop, stop)
+		b.stopping, c.actions.Stop = true, append(c.actions.Stop, stop)
 	}
 }
 
-// Stopped says that the batch system took a Stop. Jobs that had not started are
-// over; the others end when their wrapper or a listing says so. A Stop that
-// failed needs no event: each listing repeats it for the jobs that still live.
-func (c *Core) Stopped(stop Stop) {
+// Stopped takes the reply to a Stop. If it worked, jobs that had not started are
+// over; the others end when their wrapper or a listing says so. Each listing
+// repeats it for the jobs that still live.
+func (c *Core) Stopped(stop Stop, err error) {
+	b := c.site(stop.Site).batch
 	for _, w := range stop.watches {
-		if c.site(stop.Site).batch.watches[w.key] == w && w.queued() {
+		if b.stopping = false; err == nil && b.watches[w.key] == w && w.queued() {
 			w.run.finish(w.key.Job, c.now, workflow.Outcome{Cause: workflow.Cancellation})
 		}
 	}

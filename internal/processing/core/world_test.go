@@ -264,9 +264,7 @@ func (w *world) answerStops(works bool) {
 				w.endBatch(job, workflow.Outcome{Cause: workflow.Cancellation})
 			}
 		}
-		if works {
-			w.Stopped(stop)
-		}
+		w.Stopped(stop, map[bool]error{false: errors.New("no answer")}[works])
 	}
 	w.stops = nil
 }
