@@ -85,11 +85,13 @@ type Receipt struct {
 type Entry struct {
 	Handle   Handle // its Token is empty unless Sluice named the job
 	Started  bool
-	Reason   string  // why it is queued
-	Hopeless bool    // it is queued for asking more than a limit allows
-	Held     bool    // by a hold that its owner can lift
-	Stuck    bool    // it is queued, and will not start unless somebody acts
-	Verdict  Outcome // NotEnded while the job lives
+	Reason   string // why it is queued
+	Hopeless bool   // it is queued for asking more than a limit allows
+	Held     bool   // by a hold that its owner can lift
+	Stuck    bool   // it is queued, and will not start unless somebody acts
+	// Denied is the answer to a question about this very job or array: there is none.
+	Denied  bool
+	Verdict Outcome // NotEnded while the job lives
 	// Unlaunched says that it was cancelled on its node with no exit status, as after a failed prolog.
 	Unlaunched bool
 }

@@ -2,6 +2,7 @@ package pbs
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -40,6 +41,8 @@ func (c *call) refuse(r *refusal, subject string) {
 	switch name := c.request.Name; {
 	case c.Torque && name == "qsub":
 		c.fail(r.torque, "submit error (%s)", strings.TrimSpace(text+" "+subject))
+	case c.Torque && r == unknownJob && slices.Contains([]string{"qhold", "qrls", "qmove", "qalter"}, name):
+		c.code = r.torque // and no word
 	case r == finished && name == "qstat":
 		c.fail(r.pbs, "%s %s, use -x or -H to obtain historical job information", subject, text)
 	case r == finished && name != "qdel", subject == "":

@@ -2,8 +2,11 @@ package system_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"sluice/test/harness"
@@ -104,4 +107,70 @@ func TestPBSTenThousandJobsTakeAFewCommands(t *testing.T) {
 	if len(orders) > 6 {
 		t.Errorf("it took %d commands: %.300s", len(orders), fmt.Sprint(orders))
 	}
+}
+
+// failOnce makes the next call of a command fail, before or after it has taken effect.
+func failOnce(server *pbs.Server, command string, after bool) {
+	var failed atomic.Bool
+	server.Disturb(func(c pbs.Call) *pbs.Fault {
+		if c.Name != command || failed.Swap(true) {
+			return nil
+		}
+		return &pbs.Fault{Message: command + ": Premature end of message", Code: 183, After: after}
+	})
+}
+
+func TestPBSPartlyResumedArrayLosesAReply(t *testing.T) {
+	u, server := standInUser(t, withHistory)
+	setStopped(server, "workq", true)
+	run := u.Submit(notedJobs(4))
+	awaitReason(t, u, run, "j4", queueNotStarted)
+	u.Exits(0, "pause", run)
+	awaitReason(t, u, run, "j4", "is held")
+	failOnce(server, "qdel", true)
+	setStopped(server, "workq", false)
+	u.Exits(0, "resume", run, "j2")
+	harness.Eventually(t, "the job ended", func() bool { return u.Status(run).State == "paused" })
+	u.Expect(run, map[string]string{"j2": "succeeded 1 success", "j3": "paused 1"})
+}
+
+func TestPBSMoveLeavesNoHold(t *testing.T) {
+	u, server := standInUser(t, withoutHistory)
+	setStopped(server, "workq", true)
+	run := u.Submit(`<defaults walltime="5m"/>` + notedJobs(4))
+	awaitReason(t, u, run, "j4", queueNotStarted)
+	failOnce(server, "qrls", false)
+	u.Exits(0, "move", run, "j2", "--to", "small")
+	u.AwaitFile("ledger")
+	setStopped(server, "workq", false)
+	u.Exits(0, "wait", run)
+}
+
+func TestOrderThatARawOptionWouldOverride(t *testing.T) {
+	u, _ := standInUser(t, withoutHistory)
+	run := u.Submit(`<job id="a"><pbs option="q" value="stopped"/><command>true</command></job>`)
+	contains(t, u.Exits(2, "move", run, "--to", "workq"), `raw option "q"`)
+}
+
+func TestPBSWrapperLeavesAChild(t *testing.T) {
+	u, _ := standInUser(t, withoutHistory)
+	intercept(t, u, "qstat", `sleep 2 & exec "$real" "$@"`)
+	awaitReason(t, u, u.Submit(waiting("a")), "a", queueNotStarted)
+}
+
+func TestHookDoesNotBringADirectoryBack(t *testing.T) {
+	u, server := standInUser(t, withoutHistory)
+	told, dir := filepath.Join(u.Home, "told"), u.Dir
+	u.Configure(briskPolling + "[[hooks]]\non = [\"stall\"]\ncommand = 'echo something; touch " + told + "'\n")
+	server.EditQueue("workq", func(q *pbs.Queue) { q.Disabled = true })
+	run := u.Submit(job(`id="a"`, "true"))
+	u.Exits(0, "pause", run)
+	awaitReason(t, u, run, "a", "is paused")
+	harness.Eventually(t, "the submission had failed", func() bool { return u.Jobs(run)["a"].Attempts == 0 })
+	must(t, os.Rename(dir, dir+".away"))
+	u.Dir = u.Home
+	u.Exits(0, "resume", run)
+	harness.Eventually(t, "the hook ran", func() bool { _, err := os.Stat(told); return err == nil })
+	_, err := os.Stat(dir)
+	equal(t, "that the directory is still gone", os.IsNotExist(err), true)
 }

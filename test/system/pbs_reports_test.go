@@ -97,8 +97,11 @@ func TestPBSJobMovesToAnotherServer(t *testing.T) {
 		run := u.Submit(waiting("stays") + job(`id="moves"`, noted))
 		awaitReason(t, u, run, "moves", queueNotStarted)
 		server.MoveAway(u.Jobs(run)["moves"].Last.BatchID)
-		if server.History { // without it, the job is merely absent
+		if server.History {
 			awaitReason(t, u, run, "moves", "moved it to workq@peer")
+		} else { // it is missing from the listing, and found when asked for alone
+			awaitReason(t, u, run, "moves", "has left")
+			awaitReason(t, u, run, "moves", queueNotStarted)
 		}
 		awaitPolls(t, server, 3)
 		u.Expect(run, map[string]string{"moves": "queued 1"})

@@ -186,12 +186,12 @@ func TestDeletedFromPBSBySomeoneElse(t *testing.T) {
 		u.Expect(run, map[string]string{"child": "skipped"})
 		if server.History && !server.Torque { // the others do not say why a job was killed
 			u.Expect(run, map[string]string{"j": "cancelled 1 cancelled"})
-			run = u.Submit(waiting("queued"))
-			awaitReason(t, u, run, "queued", queueNotStarted)
-			u.Shell(`qdel "$1"`, u.Jobs(run)["queued"].Last.BatchID)
-			u.Exits(1, "wait", run)
-			u.Expect(run, map[string]string{"queued": "cancelled 1 cancelled"})
 		}
+		run = u.Submit(waiting("queued"))
+		awaitReason(t, u, run, "queued", queueNotStarted)
+		u.Shell(`qdel "$1"`, u.Jobs(run)["queued"].Last.BatchID)
+		u.Exits(1, "wait", run)
+		u.Expect(run, map[string]string{"queued": "cancelled 1 cancelled"})
 	})
 }
 

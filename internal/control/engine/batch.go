@@ -35,6 +35,7 @@ type batchSystem interface {
 	// List gives at least the jobs of the followed submissions, of which some have only
 	// a token. It fails rather than leave out one that the system has.
 	List(ctx context.Context, followed []workflow.Handle) ([]workflow.Entry, error)
+	// Account tells what can be learnt of jobs that have left the listing.
 	Account(ctx context.Context, jobs []workflow.Handle, since time.Time) ([]workflow.Entry, error)
 	Stop(context.Context, []workflow.Handle) error
 	// Adjust makes one change to many jobs. Those that have started, ended or vanished do
@@ -74,6 +75,10 @@ func (e *Engine) poll(poll core.Poll) {
 			listing.Entries, listing.Err = system.Account(e.ctx, poll.Departed, poll.Since.Time())
 		} else {
 			listing.Entries, listing.Err = system.List(e.ctx, poll.Followed)
+		}
+		if len(poll.Missing) > 0 && listing.Err == nil {
+			more, err := system.Account(e.ctx, poll.Missing, poll.Since.Time())
+			listing.Entries, listing.Err = append(listing.Entries, more...), err
 		}
 		if listing.Err != nil {
 			slog.Warn("the status query failed", "site", poll.Site.Name, "error", listing.Err)

@@ -20,6 +20,9 @@ func (c Cluster) Adjust(ctx context.Context, a workflow.Adjustment) (recalled []
 	if err != nil {
 		return nil, err
 	}
+	if a.Change == workflow.Recall {
+		return c.recall(ctx, a.Jobs, true)
+	}
 	var direct, others []workflow.Handle
 	for _, h := range a.Jobs {
 		if f.canChange(h, a.Change) {
@@ -76,14 +79,14 @@ func (c Cluster) change(ctx context.Context, argv, ids []string) (late map[strin
 	return late, err
 }
 
-// recall deletes the elements, named singly or by their arrays, that have not started.
+// recall deletes the jobs, named singly or by their arrays, that have not started.
 // A hold on the arrays keeps any from starting between the look and the deletion.
 func (c Cluster) recall(ctx context.Context, handles []workflow.Handle, onlyHeld bool) (recalled []workflow.Handle, err error) {
 	wanted := setOf(handles)
 	unstarted := func() ([]job, error) {
 		jobs, err := c.survey(ctx, handles)
 		return slices.DeleteFunc(jobs, func(j job) bool {
-			return !j.handle.Array || !j.waiting() || j.handle.Token == "" || !wanted.has(j.handle) && !wanted.has(j.handle.Whole()) ||
+			return j.isArray() || !j.waiting() || j.handle.Token == "" || !wanted.has(j.handle) && !wanted.has(j.handle.Whole()) ||
 				onlyHeld && !strings.Contains(j.holds(), "u")
 		}), err
 	}

@@ -2,7 +2,6 @@ package pbs
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"sluice/internal/workflow"
@@ -34,6 +33,8 @@ func TestAdjust(t *testing.T) {
 		{racing, workflow.Hold, all, "qhold 15[].head; qdel 15[4].head; qrls 15[].head", "[15[4].head] <nil>"},
 		{free + "qdel*) echo 'qdel: No' >&2 ;;", workflow.Hold, all[4:], "qhold 15[].head; qdel 15[4].head; qrls 15[].head", "[] qdel: No"},
 		{"", workflow.Release, all[4:], "qdel 15[4].head", "[15[4].head] <nil>"},
+		{"", workflow.Recall, append(elements(0, 4), held), "qdel 11.head; qdel 15[4].head", "[11.head 15[4].head] <nil>"},
+		{"qhold*) exit 153 ;;", workflow.Hold, []workflow.Handle{held}, "qhold 11.head", "[] <nil>"},
 		{free, workflow.Release, all, "", "[] <nil>"},
 		{"", workflow.Reorder, append(elements(2), held), "qalter -p -3 11.head", "[] <nil>"},
 		{"qsig*) echo 'qsig: Job has finished' >&2; exit 35 ;;", workflow.Freeze, all[:2], "qsig -s SIGSTOP 15[0].head 15[1].head", "[] <nil>"},
@@ -74,16 +75,20 @@ func TestStopDoesNotPutOffTheKill(t *testing.T) {
 }
 
 func TestRanges(t *testing.T) {
-	var indices []int
-	for i := range 1000 {
-		if i < 500 || i%10 == 9 {
-			indices = append(indices, i)
+	for want, chosen := range map[string]func(int) bool{
+		"[15[0-499:1].head 15[509-999:10].head 15[1000].head]": func(i int) bool { return i < 500 || i%10 == 9 || i == 1000 },
+		"[15[1-991:10].head 15[2-992:10].head]":                func(i int) bool { return i%10 == 1 || i%10 == 2 },
+	} {
+		var indices []int
+		for i := range 1001 {
+			if chosen(i) {
+				indices = append(indices, i)
+			}
 		}
+		var ids []string
+		for id := range ranges(elements(indices...)) {
+			ids = append(ids, id)
+		}
+		equal(t, ids, want)
 	}
-	var ids []string
-	for rest := elements(slices.Concat(indices, []int{1001})...); len(rest) > 0; {
-		id, n := firstRange(rest)
-		ids, rest = append(ids, id), rest[n:]
-	}
-	equal(t, ids, "[15[0-499:1].head 15[509-999:10].head 15[1001].head]")
 }

@@ -103,18 +103,18 @@ func (j job) verdict() workflow.Outcome {
 	if j.torque {
 		ends = torqueEnds
 	}
-	status, none := strconv.Atoi(cmp.Or(j.get("Exit_status"), j.get("exit_status")))
+	status, noStatus := strconv.Atoi(cmp.Or(j.get("Exit_status"), j.get("exit_status")))
 	cause, detail := ends[status], strings.TrimSuffix(fmt.Sprintf("PBS gave it the exit status %d: %s", status, j.comment()), ": ")
 	switch {
-	case none == nil && status == 0:
+	case noStatus == nil && status == 0:
 		return workflow.Outcome{Cause: workflow.Success}
 	case cause == workflow.Timeout || cause == workflow.OutOfMemory:
 		return workflow.Outcome{Cause: cause}
-	case j.torque && none != nil, !j.torque && j.number("substate") == deleted && cause != workflow.NodeFailure:
+	case j.torque && noStatus != nil, !j.torque && j.number("substate") == deleted && cause != workflow.NodeFailure:
 		return workflow.Outcome{Cause: workflow.Cancellation}
-	case none != nil && j.has("run_count"):
+	case noStatus != nil && j.has("run_count"):
 		return workflow.Outcome{Cause: workflow.NodeFailure, Detail: "PBS ended it without an exit status"}
-	case none != nil:
+	case noStatus != nil:
 		return workflow.Outcome{Cause: workflow.Rejection, Detail: strings.TrimSuffix("PBS dropped it: "+j.comment(), ": ")}
 	case cause == workflow.Signal:
 		return workflow.Outcome{Cause: cause, Code: sigkill, Detail: detail}

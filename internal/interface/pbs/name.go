@@ -23,11 +23,11 @@ func shortName(token workflow.Token) string {
 	return fmt.Sprintf("s%.7x", sha256.Sum256([]byte(token)))
 }
 
-// A directory finds the tokens of short names.
-type directory map[string]workflow.Token
+// A tokenIndex finds the tokens of short names.
+type tokenIndex map[string]workflow.Token
 
-func directoryOf(jobs []workflow.Handle) directory {
-	d := directory{}
+func tokensOf(jobs []workflow.Handle) tokenIndex {
+	d := tokenIndex{}
 	for i, h := range jobs {
 		if i == 0 || h.Token != jobs[i-1].Token {
 			d[shortName(h.Token)] = h.Token
@@ -37,7 +37,7 @@ func directoryOf(jobs []workflow.Handle) directory {
 }
 
 // token is empty for a name that is not Sluice's.
-func (d directory) token(name string) workflow.Token {
+func (d tokenIndex) token(name string) workflow.Token {
 	if _, token, marked := strings.Cut(name, workflow.TokenMark); marked {
 		return workflow.Token(token)
 	}

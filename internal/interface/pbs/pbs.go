@@ -98,6 +98,9 @@ func (c Cluster) call(ctx context.Context, name string, args ...string) (command
 // complaint tells PBS's errors from the banners of a site's wrappers.
 var complaint = regexp.MustCompile(`^(q[a-z]+|pbs\w+|auth):|(?i:(cannot|couldn't|unable to) connect|connection (refused|reset|timed out))`)
 
+// unknownJob is the exit code for an id that the server lacks. Torque may give no message.
+const unknownJob = 153
+
 // run fails on any complaint but those that harmless matches, and returns those. The
 // exit code says little: it is that of the last id, and 0 after some errors.
 func (c Cluster) run(ctx context.Context, harmless *regexp.Regexp, name string, args ...string) (stdout string, excused []string, err error) {
@@ -113,7 +116,7 @@ func (c Cluster) run(ctx context.Context, harmless *regexp.Regexp, name string, 
 	switch {
 	case out.Code >= 0 && len(complaints) > 0:
 		return "", excused, errors.New(command.LastLines(strings.Join(slices.Compact(complaints), "\n")))
-	case out.Code >= 0 && len(excused) > 0:
+	case out.Code >= 0 && len(excused) > 0, harmless != nil && out.Code == unknownJob && out.Stderr == "":
 		err = nil
 	}
 	return out.Stdout, excused, err

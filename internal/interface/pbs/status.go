@@ -1,6 +1,7 @@
 package pbs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os/user"
@@ -29,9 +30,36 @@ func entriesOf(jobs []job) (entries []workflow.Entry) {
 	return entries
 }
 
-// Account knows nothing: where PBS keeps a history, List has it.
-func (Cluster) Account(context.Context, []workflow.Handle, time.Time) ([]workflow.Entry, error) {
-	return nil, nil
+// Account asks for each submission alone, since only then does qstat follow one that has
+// moved to another server. Where PBS keeps a history, List has it.
+func (c Cluster) Account(ctx context.Context, submissions []workflow.Handle, _ time.Time) (entries []workflow.Entry, err error) {
+	f, owner, err := c.asker(ctx)
+	for i := 0; i < len(submissions) && err == nil; i++ {
+		h := submissions[i]
+		records, failure := c.query(ctx, jobHeading, nil, "qstat", "-f", map[bool]string{false: "-w", true: "-1"}[f.torque], "-t", h.BatchID)
+		var jobs []job
+		switch jobs, err = f.jobs(records, tokensOf(submissions), owner); {
+		case failure == nil:
+			entries = append(entries, entriesOf(jobs)...)
+		case gone.MatchString(failure.Error()):
+			entries = append(entries, workflow.Entry{Handle: h, Denied: true})
+		default: // a silent peer should not spoil the listing of the rest
+			entries = append(entries, workflow.Entry{Handle: h, Reason: "it may be on a server that does not answer: " + failure.Error()})
+		}
+	}
+	return entries, err
+}
+
+// asker says who is asking which system. Without cgo, a name from LDAP is not to be had.
+func (c Cluster) asker(ctx context.Context) (flavour, string, error) {
+	f, err := c.flavour(ctx)
+	name := cmp.Or(c.Env.Get("USER"), c.Env.Get("LOGNAME"))
+	if me, unknown := user.Current(); unknown == nil {
+		name = me.Username
+	} else if name == "" {
+		err = cmp.Or(err, unknown)
+	}
+	return f, name, err
 }
 
 // gone is what the commands say of a job that is over.
@@ -39,24 +67,20 @@ var gone = regexp.MustCompile(`Unknown (Job Id|Array ID)|Job has finished|Job no
 
 // survey returns the user's own among the jobs, arrays and elements of submissions.
 func (c Cluster) survey(ctx context.Context, submissions []workflow.Handle) ([]job, error) {
-	f, err := c.flavour(ctx)
-	if err != nil {
-		return nil, err
-	}
-	me, err := user.Current()
+	f, owner, err := c.asker(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var records []record
 	if f.torque { // it would connect once for each id
-		records, err = c.query(ctx, jobHeading, nil, "qstat", "-f", "-1", "-t", "-u", me.Username)
+		records, err = c.query(ctx, jobHeading, nil, "qstat", "-f", "-1", "-t", "-u", owner)
 	} else {
-		records, err = c.describe(ctx, submissions, me.Username)
+		records, err = c.describe(ctx, submissions, owner)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return f.jobs(records, directoryOf(submissions), me.Username)
+	return f.jobs(records, tokensOf(submissions), owner)
 }
 
 // describe names its jobs: a queue's listing would miss those that were routed or moved.
@@ -92,7 +116,7 @@ func (c Cluster) describe(ctx context.Context, submissions []workflow.Handle, ow
 
 var elementID = regexp.MustCompile(`^(\d+)\[(\d+)\](.*)`)
 
-func (f flavour) jobs(records []record, names directory, owner string) ([]job, error) {
+func (f flavour) jobs(records []record, names tokenIndex, owner string) ([]job, error) {
 	var jobs []job
 	arrays := map[string]record{}
 	for _, r := range records {

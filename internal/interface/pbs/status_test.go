@@ -98,7 +98,7 @@ func TestStates(t *testing.T) {
 		{true, "1", own + "job_state = C, exit_status = 271", "1 t killed by signal 15"},
 	} {
 		text := fmt.Sprintf("Job Id: %s\n    %s\n\n", c.id, strings.ReplaceAll(c.attributes, ", ", "\n    "))
-		jobs, err := flavour{torque: c.torque}.jobs(parseRecords(text, jobHeading), directoryOf([]workflow.Handle{{Token: "t"}}), "me")
+		jobs, err := flavour{torque: c.torque}.jobs(parseRecords(text, jobHeading), tokensOf([]workflow.Handle{{Token: "t"}}), "me")
 		must(t, err)
 		equal(t, describe(entriesOf(jobs)), c.want)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -73,27 +74,46 @@ func (c Cluster) delete(ctx context.Context, jobs []job) (done []workflow.Handle
 	qdel(plain, idsOf(plain)...)
 	qdel(arrays, idsOf(arrays)...) // qdel would put them last anyway
 	for _, array := range slices.Sorted(maps.Keys(elements)) {
-		rest := slices.SortedFunc(slices.Values(elements[array]), workflow.Handle.Compare)
-		for len(rest) > 0 {
-			id, n := firstRange(rest)
-			qdel(rest[:n], id)
-			rest = rest[n:]
+		for id, members := range ranges(elements[array]) {
+			qdel(members, id)
 		}
 	}
 	return done, err
 }
 
-// firstRange names the n evenly spaced elements with which a sorted list begins.
-func firstRange(elements []workflow.Handle) (id string, n int) {
-	first := elements[0]
-	if len(elements) == 1 {
-		return first.String(), 1
+// ranges covers elements of one array with few ranges, each evenly spaced. They may
+// interleave, as a pattern over nested loops makes them.
+func ranges(elements []workflow.Handle) iter.Seq2[string, []workflow.Handle] {
+	const stepsTried = 64
+	return func(yield func(string, []workflow.Handle) bool) {
+		left := map[int]workflow.Handle{}
+		for _, h := range elements {
+			left[h.Element] = h
+		}
+		indices := slices.Sorted(maps.Keys(left))
+		for i, first := range indices {
+			if !left[first].Array {
+				continue
+			}
+			id, best := left[first].String(), []workflow.Handle{left[first]}
+			for _, second := range indices[i+1 : min(len(indices), i+stepsTried)] {
+				var members []workflow.Handle
+				for at := first; left[at].Array; at += second - first {
+					members = append(members, left[at])
+				}
+				if len(members) > len(best) {
+					span := fmt.Sprintf("[%d-%d:%d]", first, members[len(members)-1].Element, second-first)
+					id, best = strings.Replace(best[0].BatchID, "[]", span, 1), members
+				}
+			}
+			for _, h := range best {
+				delete(left, h.Element)
+			}
+			if !yield(id, best) {
+				return
+			}
+		}
 	}
-	step := elements[1].Element - first.Element
-	for n < len(elements) && elements[n].Element == first.Element+n*step {
-		n++
-	}
-	return strings.Replace(first.BatchID, "[]", fmt.Sprintf("[%d-%d:%d]", first.Element, elements[n-1].Element, step), 1), n
 }
 
 func idsOf(handles []workflow.Handle) (ids []string) {

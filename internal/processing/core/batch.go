@@ -49,7 +49,7 @@ type watch struct {
 	sentAt      workflow.Instant // when the call to submit it returned; zero until then
 	absentSince workflow.Instant
 	stale       bool   // its id is from before a restart or an absence, and may be another job's by now
-	removed     bool   // it vanished from an array that was still listed
+	removed     bool   // it vanished from an array that was still listed, or was denied
 	hopeless    bool   // as its last listing had it
 	accounted   bool   // accounting has answered for it
 	reason      string // the batch system's

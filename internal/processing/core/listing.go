@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -15,7 +14,8 @@ const (
 	// firstPoll comes early, so that the user soon learns why a job is queued.
 	firstPoll = 5 * time.Second
 	// lostAfter outlasts a shared file system's delay in showing an exit record.
-	lostAfter = 5 * time.Minute
+	lostAfter   = 5 * time.Minute
+	mostMissing = 20
 )
 
 // A Poll is a site's one status query for an interval.
@@ -23,6 +23,9 @@ type Poll struct {
 	Site workflow.SiteKey
 	// Followed has a handle for each submission that is being followed, as a whole.
 	Followed []workflow.Handle
+	// Missing has a few of those that the last listing lacked, to be asked for by name too:
+	// a listing does not follow a job to another server.
+	Missing []workflow.Handle
 	// Departed, if set, asks accounting about these jobs in place of a listing.
 	Departed []workflow.Handle
 	// Since is no later than the submission of any of them.
@@ -58,11 +61,15 @@ func (c *Core) poll(s *site) {
 	}
 	b := s.batch
 	poll := Poll{Site: s.config.Key, Departed: b.departed, Since: c.now, at: c.now}
-	followed := map[workflow.Handle]bool{}
+	followed, missing := map[workflow.Handle]bool{}, map[workflow.Handle]bool{}
 	for _, w := range b.watches {
 		poll.Since = min(poll.Since, w.attempt().QueuedAt)
 		followed[w.attempt().Handle.Whole()] = true
+		if a := w.attempt(); s.config.Offer.Forgetful && w.absentSince != 0 && !w.removed && w.open() && a.KilledWith == 0 && a.Handle.BatchID != "" {
+			missing[a.Handle.Whole()] = true
+		}
 	}
+	poll.Missing = slices.SortedFunc(maps.Keys(missing), workflow.Handle.Compare)[:min(len(missing), mostMissing)]
 	poll.Followed = slices.SortedFunc(maps.Keys(followed), workflow.Handle.Compare)
 	b.polling, b.askedAt, b.departed = true, c.now, nil
 	c.actions.Poll = append(c.actions.Poll, poll)
@@ -111,7 +118,7 @@ func (c *Core) Listed(listing Listing) {
 		case found:
 			w.listed(entry, listing.Poll.at)
 		case listing.Poll.at >= w.sentAt.Add(listingLag):
-			w.removed = w.removed || w.absentSince == 0 && index.tokens[w.attempt().Handle.Token]
+			w.removed = w.removed || w.absentSince == 0 && index.tokens[w.attempt().Handle.Token] || index.denied[w.attempt().Handle.Whole()]
 			w.absent(listing.Poll)
 		}
 	}
@@ -178,107 +185,4 @@ func (w *watch) review(verdict workflow.Outcome) {
 	if w.job().State == workflow.Succeeded && w.key == r.lastKey(j) {
 		r.end(j, workflow.Failed)
 	}
-}
-
-// absent deals with an attempt that a successful listing does not show.
-func (w *watch) absent(poll Poll) {
-	r, j, handle := w.run, w.key.Job, w.attempt().Handle
-	w.absentSince, w.stale = cmp.Or(w.absentSince, r.core.now), true
-	overdue := poll.at.Sub(w.absentSince) >= lostAfter
-	ask := r.site.config.Offer.Accounting && handle.BatchID != "" && !w.accounted && !overdue
-	switch {
-	case handle.BatchID == "" && w.job().State == workflow.Queued && !w.job().Again: // a late copy must not pass for the rerun
-		if !r.blind || w.stopping() {
-			w.giveUp()
-		}
-	case w.stopping():
-		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
-	case w.recalled != no && w.queued() && !r.blind:
-		w.giveUp()
-	case w.removed && w.queued() && w.absentSince < poll.at && !overdue:
-		r.core.actions.Probe = append(r.core.actions.Probe, Probe{r.record.Folder, w.key})
-	case ask:
-		r.site.batch.departed = append(r.site.batch.departed, *handle)
-	case !w.open():
-		w.review(workflow.Outcome{Cause: workflow.Success})
-	case w.attempt().KilledWith != 0:
-		w.finishKilled()
-	case !overdue || r.blind:
-	case (w.removed || r.site.config.Offer.Forgetful) && w.queued():
-		// Slurm keeps no record of an element that is cancelled while it waits.
-		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
-	default:
-		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Lost, Detail: "it left the batch system without an exit record"})
-	}
-}
-
-// giveUp withdraws an attempt that the batch system does not seem to have.
-func (w *watch) giveUp() {
-	w.job().MayBeQueued = true
-	if w.recalled != no {
-		w.reason = ""
-	}
-	w.setBack(w.reason)
-}
-
-// A Probe asks whether an attempt has been claimed.
-type Probe struct {
-	Folder string
-	Key    workflow.AttemptKey
-}
-
-// Unclaimed says that a probed attempt never started, so it has no exit record to wait for.
-func (c *Core) Unclaimed(key workflow.AttemptKey) {
-	if r := c.runs[key.Run]; r != nil {
-		if w := r.site.batch.watches[key]; w != nil && w.removed && w.queued() {
-			r.finish(key.Job, c.now, workflow.Outcome{Cause: workflow.Cancellation})
-		}
-	}
-}
-
-// finishKilled ends a killed attempt for which the batch system gives no cause.
-func (w *watch) finishKilled() {
-	const startUp = 10 * time.Second // the batch system's clock starts before the wrapper's
-	a := w.attempt()
-	outcome := workflow.Exited(int(a.KilledWith))
-	if a.Resources.Walltime > 0 && a.EndedAt.Sub(a.StartedAt) >= max(a.Resources.Walltime, time.Minute)-startUp {
-		outcome = workflow.Outcome{Cause: workflow.Timeout}
-	}
-	w.run.finish(w.key.Job, w.run.core.now, outcome)
-}
-
-// An entryIndex keeps arrays and plain jobs apart: what is left of an array whose
-// waiting elements were cancelled is listed as a plain, cancelled job.
-type entryIndex struct {
-	byToken map[workflow.Handle][]workflow.Entry // by token and element
-	renamed map[workflow.Handle]bool             // by id and element
-	tokens  map[workflow.Token]bool
-}
-
-func indexEntries(entries []workflow.Entry) entryIndex {
-	index := entryIndex{map[workflow.Handle][]workflow.Entry{}, map[workflow.Handle]bool{}, map[workflow.Token]bool{}}
-	for _, e := range entries {
-		if h := e.Handle; h.Token != "" {
-			key := workflow.Handle{Token: h.Token, Array: h.Array, Element: h.Element}
-			index.byToken[key], index.tokens[h.Token] = append(index.byToken[key], e), true
-		} else if e.Verdict.Cause == workflow.NotEnded {
-			index.renamed[workflow.Handle{BatchID: h.BatchID, Array: h.Array, Element: h.Element}] = true
-		}
-	}
-	return index
-}
-
-// find matches by token, since ids are reused. A job with the right id and
-// another name may have been renamed: it counts as alive but gives no verdict.
-func (index entryIndex) find(h workflow.Handle) (workflow.Entry, bool) {
-	// A submit command that repeats its own request can leave two with one token.
-	copies := index.byToken[workflow.Handle{Token: h.Token, Array: h.Array, Element: h.Element}]
-	if i := slices.IndexFunc(copies, func(e workflow.Entry) bool { return e.Handle.BatchID == h.BatchID }); i >= 0 {
-		return copies[i], true
-	}
-	if len(copies) > 0 && h.BatchID == "" {
-		return copies[0], true
-	}
-	renamed := workflow.Handle{BatchID: h.BatchID, Array: h.Array, Element: h.Element}
-	return workflow.Entry{Handle: renamed}, index.renamed[renamed]
 }
