@@ -142,4 +142,6 @@ type Report struct {
 	EndedAt   Instant
 	Outcome   Outcome
 	Usage     Usage
+	// Declined is from a wrapper that found its job paused or cancelled, and left without the claim.
+	Declined bool
 }

@@ -89,6 +89,10 @@ type Entry struct {
 	Hopeless bool   // it is queued for asking more than a limit allows
 	Held     bool   // by a hold that its owner can lift
 	Stuck    bool   // it is queued, and will not start unless somebody acts
+	// LacksNodes marks a reason that is given both when nodes are busy and when none works.
+	LacksNodes bool
+	// Waiting marks a job that surely has no process anywhere.
+	Waiting bool
 	// Denied is the answer to a question about this very job or array: there is none.
 	Denied  bool
 	Verdict Outcome // NotEnded while the job lives

@@ -47,6 +47,8 @@ type Queue struct {
 	Default     bool          `cbor:"2,keyasint,omitempty"`
 	MaxWalltime time.Duration `cbor:"3,keyasint,omitempty"` // 0: no limit
 	Nodes       []NodeKind    `cbor:"4,keyasint,omitempty"`
+	// Closed, if set, is why it could start no job at all when it was asked.
+	Closed string `cbor:"5,keyasint,omitempty"`
 }
 
 // A NodeKind is a number of equal nodes.

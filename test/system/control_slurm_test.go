@@ -119,3 +119,48 @@ func notedJobs(n int) string {
 	elements, _ := fan(n)
 	return elements
 }
+
+func TestPauseHoldsAlthoughTheHoldFails(t *testing.T) {
+	u, c := closedSlurm(t)
+	intercept(t, u, "scontrol", `[ "$1" != uhold ] || { echo "no holds today" >&2; exit 1; }; exec "$real" "$@"`)
+	run := u.Submit(notedJobs(4))
+	awaitHeld(t, c, 0, 4)
+	u.Exits(0, "pause", run, "j1", "j3", "j4")
+	harness.Eventually(t, "the failure was shown", func() bool { return strings.Contains(u.Exits(0, "status", run), "no holds today") })
+	setQueue(t, c, "UP")
+	harness.Eventually(t, "the paused jobs had left the queue", func() bool {
+		jobs := u.Jobs(run)
+		return jobs["j2"].State == "succeeded" && jobs["j1"].Attempts+jobs["j3"].Attempts+jobs["j4"].Attempts == 0
+	})
+	equal(t, "the ledger", ledger(u), "j2")
+	u.Exits(0, "resume", run)
+	u.Exits(0, "wait", run)
+	u.Expect(run, map[string]string{"j1": "succeeded 1 success", "j4": "succeeded 1 success"})
+}
+
+func TestFailingCancelIsShown(t *testing.T) {
+	u, c := closedSlurm(t)
+	intercept(t, u, "scancel", `[ -e "$here/mended" ] || { echo "not now" >&2; exit 1; }; exec "$real" "$@"`)
+	run := u.Submit(notedJobs(1))
+	awaitHeld(t, c, 0, 1)
+	u.Exits(0, "cancel", run)
+	awaitReason(t, u, run, "j1", "not now")
+	contains(t, u.Exits(0, "status", run), "not now")
+	u.Write("mended", "")
+	u.Exits(1, "wait", run)
+}
+
+func TestDrainedNodesAreAStall(t *testing.T) {
+	t.Parallel()
+	c := harness.OwnSlurm(t)
+	u := slurmUser(t, c)
+	_, err := c.Run("scontrol", "update", "NodeName=ALL", "State=DRAIN", "Reason=test")
+	must(t, err)
+	contains(t, u.Exits(1, "doctor", "--quick", "--site", "slurm"), "down or drained")
+	run := u.Submit(notedJobs(2))
+	awaitState(t, u, run, "stalled")
+	contains(t, u.Exits(0, "status", run), "all its nodes are down or drained")
+	_, err = c.Run("scontrol", "update", "NodeName=n1", "State=RESUME")
+	must(t, err)
+	u.Exits(0, "wait", run)
+}

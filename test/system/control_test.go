@@ -5,6 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "sluice/api/sluice/v1"
 	"sluice/test/harness"
 )
 
@@ -127,4 +131,31 @@ func TestRerunKeepsTheValuesThatStillApply(t *testing.T) {
 	contains(t, u.Exits(2, "rerun", run, "--set", "gone=3"), "unknown parameter")
 	u.Exits(0, "rerun", run, "--file", "flow.xml", "--wait")
 	equal(t, "the ledger", ledger(u), "1")
+}
+
+func TestFreezeIsUnseenByAShellWithJobControl(t *testing.T) {
+	u := localUser(t)
+	run := u.Submit(`<group name="all">` + job(`id="a"`, "set -m; (echo $BASHPID > pid; "+gate("go")+"; "+noted+") & wait") + `</group>`)
+	pid := pidsIn(t, u.AwaitFile("pid"))[0]
+	u.Exits(0, "pause", run, "all", "--now")
+	harness.Eventually(t, "the job was frozen", func() bool { return harness.Stopped(pid) })
+	u.Exits(0, "resume", run)
+	harness.Eventually(t, "the job was thawed", func() bool { return !harness.Stopped(pid) })
+	u.Write("go", "")
+	u.Exits(0, "wait", run)
+	equal(t, "the ledger", ledger(u), "a")
+}
+
+func TestRequestIDs(t *testing.T) {
+	u := localUser(t)
+	run, api := u.Submit(job(`id="a"`, noted)), u.API()
+	for range 2 {
+		u.Exits(0, "wait", run)
+		change, err := api.Rerun(t.Context(), &pb.RerunRequest{Run: run, Patterns: []string{"a"}, RequestId: "once"})
+		must(t, err)
+		equal(t, "the jobs changed", change.Jobs, 1)
+	}
+	equal(t, "the ledger", ledger(u), "a a")
+	_, err := api.Pause(t.Context(), &pb.PauseRequest{Run: run, RequestId: "once"})
+	equal(t, "the answer to another call with that id", status.Code(err), codes.InvalidArgument)
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"sluice/internal/interface/pbs"
@@ -79,6 +80,10 @@ func (e *Engine) poll(poll core.Poll) {
 		if len(poll.Missing) > 0 && listing.Err == nil {
 			more, err := system.Account(e.ctx, poll.Missing, poll.Since.Time())
 			listing.Entries, listing.Err = append(listing.Entries, more...), err
+		}
+		if slices.ContainsFunc(listing.Entries, func(entry workflow.Entry) bool { return entry.LacksNodes && entry.Handle.Token != "" }) {
+			const polls = 4 // a busy cluster gives that reason for hours
+			listing.Queues = e.offers.get(e.ctx, poll.Site, system, polls*poll.Interval).Queues
 		}
 		if listing.Err != nil {
 			slog.Warn("the status query failed", "site", poll.Site.Name, "error", listing.Err)

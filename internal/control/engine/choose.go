@@ -13,7 +13,7 @@ func choose(w *workflow.Workflow, patterns []string) (core.Choice, error) {
 	if err := checkPatterns(w, patterns); err != nil || len(patterns) == 0 {
 		return nil, err
 	}
-	return matching(w, patterns, 0, len(w.Jobs)), nil
+	return append(core.Choice{}, matching(w, patterns, 0, len(w.Jobs))...), nil // a group may be empty, and nil is all
 }
 
 // split sets plain ids apart, since a script may pass thousands.
@@ -31,6 +31,9 @@ func split(patterns []string) (ids map[string]bool, wild []string) {
 
 func checkPatterns(w *workflow.Workflow, patterns []string) error {
 	unseen, _ := split(patterns)
+	for _, group := range w.Groups[1:] {
+		delete(unseen, group.Name)
+	}
 	for j := 0; j < len(w.Jobs) && len(unseen) > 0; j++ {
 		delete(unseen, w.Jobs[j].ID)
 	}
@@ -46,8 +49,12 @@ func jobID(job *workflow.Job) string { return job.ID }
 
 func matching(w *workflow.Workflow, patterns []string, start, limit int) (jobs []workflow.JobIndex) {
 	ids, wild := split(patterns)
+	named := make([]bool, len(w.Groups)) // outer groups come first
+	for g := 1; g < len(w.Groups); g++ {
+		named[g] = ids[w.Groups[g].Name] || named[w.Groups[g].Parent]
+	}
 	for j := start; j < len(w.Jobs) && len(jobs) < limit; j++ {
-		if id := w.Jobs[j].ID; len(patterns) == 0 || ids[id] || slices.ContainsFunc(wild, func(p string) bool { return workflow.Match(p, id) }) {
+		if id := w.Jobs[j].ID; len(patterns) == 0 || ids[id] || named[w.Jobs[j].Group] || slices.ContainsFunc(wild, func(p string) bool { return workflow.Match(p, id) }) {
 			jobs = append(jobs, workflow.JobIndex(j))
 		}
 	}

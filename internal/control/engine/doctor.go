@@ -279,8 +279,14 @@ func (x *examination) describe(site *workflow.Site) {
 		add(most.Memory > 0, "memory "+most.Memory.String())
 		add(most.GPUs > 0, fmt.Sprint("GPUs ", most.GPUs))
 		add(q.MaxWalltime > 0, "walltime "+workflow.FormatDuration(q.MaxWalltime))
-		add(q.Name == site.Queue || q.Default && site.Queue == "", "used unless a job names another")
-		x.sound(checkQueues, "%s: %s", q.Name, strings.Join(parts, ", "))
+		usual := q.Name == site.Queue || q.Default && site.Queue == ""
+		add(usual, "used unless a job names another")
+		add(q.Closed != "", "starts no job, as "+q.Closed)
+		if detail := q.Name + ": " + strings.Join(parts, ", "); usual && q.Closed != "" {
+			x.find(checkQueues, Problem, detail, "ask the administrator, or "+x.siteAdvice(site.Key.Name))
+		} else {
+			x.sound(checkQueues, "%s", detail)
+		}
 	}
 	if len(queues) > 0 && site.Queue == "" && !slices.ContainsFunc(queues, func(q workflow.Queue) bool { return q.Default }) {
 		x.find(checkQueues, Warning, "no queue is the default", x.siteAdvice(site.Key.Name))

@@ -140,7 +140,7 @@ func (t *trial) follow(ctx context.Context) {
 	defer cancel()
 	busy := t.record
 	busy.Counts[workflow.Queued] = 1
-	spools.Watch(ctx, busy)
+	spools.Watch(ctx, busy, nil)
 
 	timeUp, pause := time.After(t.Timeout), min(firstLook, t.spec.Site.PollInterval)
 	for look := time.After(pause); !t.ended() && !t.doomed(); {

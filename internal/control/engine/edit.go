@@ -55,8 +55,11 @@ func (edit *Edit) String() string {
 	return strings.Join(options, " ")
 }
 
-// checkRawOptions refuses an edit that a raw option would silently override.
-func (edit *Edit) checkRawOptions(site *workflow.Site, w *workflow.Workflow, chosen core.Choice) error {
+// check refuses an edit that would do nothing, as when a raw option overrides it.
+func (edit *Edit) check(site *workflow.Site, w *workflow.Workflow, chosen core.Choice) error {
+	if site.Kind == workflow.Local && edit.Queue+edit.Account != "" {
+		return refuse("site local has no queues to move jobs between, and no accounts", "")
+	}
 	r, seen := edit.Resources, map[workflow.TemplateIndex]bool{}
 	shape := r.Nodes > 0 || r.Cores > 0 || r.GPUs > 0 || r.Memory > 0
 	overrides := map[string]bool{

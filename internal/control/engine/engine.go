@@ -148,7 +148,7 @@ func (e *Engine) add(run *core.Run) {
 func (e *Engine) follow(run *core.Run) {
 	e.core.Add(run)
 	if run.Spec().Site.Kind != workflow.Local {
-		e.spools.Watch(e.ctx, run.Record())
+		e.spools.Watch(e.ctx, run.Record(), run.Marks())
 	}
 }
 

@@ -143,7 +143,7 @@ func (e *Engine) save() {
 		return
 	}
 	for i := range changes {
-		e.spools.Update(&changes[i].Run)
+		e.spools.Update(&changes[i])
 		e.publish(changes[i].Events)
 	}
 	for _, run := range e.core.Saved() {

@@ -16,7 +16,7 @@ import (
 
 // Rerun runs jobs again with all that follows them.
 func (e *Engine) Rerun(ctx context.Context, target Target, edit Edit) (Change, error) {
-	return e.steer(ctx, target, func(run opened) (core.Order, core.Choice, error) {
+	return e.steer(ctx, target, workflow.Rerun, func(run opened) (core.Order, core.Choice, error) {
 		w, source, err := edit.reread(run)
 		if err != nil {
 			return nil, nil, err
@@ -25,7 +25,7 @@ func (e *Engine) Rerun(ctx context.Context, target Target, edit Edit) (Change, e
 		if err == nil && chosen == nil {
 			chosen, err = ask(ctx, e, func() (core.Choice, error) { return run.Unsuccessful(), nil })
 		}
-		if err = cmp.Or(err, edit.checkRawOptions(&run.spec.Site, w, chosen)); err != nil {
+		if err = cmp.Or(err, edit.check(&run.spec.Site, w, chosen)); err != nil {
 			return nil, nil, err
 		}
 		revision, err := e.saveRevision(ctx, run, revise.Retemplate(w, chosen, edit.apply), source)
@@ -47,17 +47,14 @@ func (edit *Edit) reread(run opened) (*workflow.Workflow, *workflow.Source, erro
 
 // Move gives jobs another queue, and takes those that are queued there.
 func (e *Engine) Move(ctx context.Context, target Target, queue string) (Change, error) {
-	return e.steer(ctx, target, func(run opened) (core.Order, core.Choice, error) {
-		if run.spec.Site.Kind == workflow.Local {
-			return nil, nil, refuse("site local has no queues to move jobs between", "")
-		}
+	return e.steer(ctx, target, workflow.Move, func(run opened) (core.Order, core.Choice, error) {
 		w := run.spec.Workflow
 		chosen, err := choose(w, target.Patterns)
 		if err == nil {
 			chosen, err = ask(ctx, e, func() (core.Choice, error) { return run.Unfinished(chosen), nil })
 		}
 		edit := Edit{Queue: queue}
-		if err = cmp.Or(err, edit.checkRawOptions(&run.spec.Site, w, chosen)); err != nil {
+		if err = cmp.Or(err, edit.check(&run.spec.Site, w, chosen)); err != nil {
 			return nil, nil, err
 		}
 		revision, err := e.saveRevision(ctx, run, revise.Retemplate(w, chosen, edit.apply), nil)

@@ -26,7 +26,7 @@ type Change struct {
 // Steer carries out an order and saves it. On a full disk it still takes effect, since
 // the jobs that it stops may be what is filling the disk.
 func (e *Engine) Steer(ctx context.Context, target Target, order core.Order) (Change, error) {
-	return e.steer(ctx, target, func(run opened) (core.Order, core.Choice, error) {
+	return e.steer(ctx, target, core.KindOf(order), func(run opened) (core.Order, core.Choice, error) {
 		chosen, err := choose(run.spec.Workflow, target.Patterns)
 		if limit, ok := order.(core.Limit); ok {
 			err = checkLimit(limit, run.spec)
@@ -54,7 +54,7 @@ func checkLimit(limit core.Limit, spec *workflow.Spec) error {
 }
 
 // steer gives a run one order at a time, so that what prepare sees is what the order meets.
-func (e *Engine) steer(ctx context.Context, target Target, prepare func(opened) (core.Order, core.Choice, error)) (Change, error) {
+func (e *Engine) steer(ctx context.Context, target Target, kind workflow.EventKind, prepare func(opened) (core.Order, core.Choice, error)) (Change, error) {
 	f, err := e.find(ctx, target.Run)
 	if err != nil {
 		return Change{}, err
@@ -65,8 +65,15 @@ func (e *Engine) steer(ctx context.Context, target Target, prepare func(opened) 
 	if err != nil {
 		return Change{}, err
 	}
-	if earlier, err := e.store.Requested(id, target.RequestID); earlier != nil || err != nil {
-		return e.repeated(ctx, earlier, err)
+	switch earlier, err := e.store.Requested(id, target.RequestID); {
+	case err != nil:
+		return Change{}, err
+	case earlier == nil:
+	case earlier.Kind != kind || !slices.Equal(earlier.Patterns, target.Patterns):
+		return Change{}, refuse(fmt.Sprintf("the request_id %q was used for another request, a %s", target.RequestID, earlier.Kind), "give each its own")
+	default:
+		summary, err := e.Run(ctx, string(id))
+		return Change{summary, core.Effect{Jobs: earlier.Jobs, Changed: earlier.Changed}}, err
 	}
 	order, chosen, err := prepare(run)
 	if err != nil {
@@ -86,14 +93,6 @@ func (e *Engine) steer(ctx context.Context, target Target, prepare func(opened) 
 		}
 		return Change{live.Summary(), effect}, nil
 	})
-}
-
-func (e *Engine) repeated(ctx context.Context, earlier *workflow.Event, err error) (Change, error) {
-	if err != nil {
-		return Change{}, err
-	}
-	run, err := e.Run(ctx, string(earlier.Run))
-	return Change{run, core.Effect{Jobs: earlier.Jobs, Changed: earlier.Changed}}, err
 }
 
 // revive returns a run as the core has it. A settled one is added again, and settles

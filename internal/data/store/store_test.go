@@ -40,7 +40,7 @@ func fullRun(id workflow.RunID, jobs int) (workflow.Run, *workflow.Spec, workflo
 			ID: fmt.Sprint("job-", j), After: []workflow.Node{workflow.JoinNode(0)}, Estimate: 18, Estimated: true, Command: 19, Template: 20, Scope: 21, Group: 22, Dropped: true,
 		})
 	}
-	queue := workflow.Queue{Name: "q", Default: true, MaxWalltime: 23, Nodes: []workflow.NodeKind{{Count: 24, Cores: 25, GPUs: 26, Memory: 27}}}
+	queue := workflow.Queue{Name: "q", Default: true, MaxWalltime: 23, Closed: "c", Nodes: []workflow.NodeKind{{Count: 24, Cores: 25, GPUs: 26, Memory: 27}}}
 	spec := &workflow.Spec{
 		Workflow: w, Replay: &scale, Context: workflow.Context{Env: []string{"NOT_TEXT=\xff"}, Umask: 0o22, StackLimit: 43},
 		Pack: workflow.PackAlways, History: map[workflow.CommandIndex]workflow.Runtime{1: {Count: 51, Total: 52, Longest: 53}},

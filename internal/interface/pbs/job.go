@@ -3,6 +3,7 @@ package pbs
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -52,6 +53,8 @@ func (j job) holds() string {
 	return strings.ReplaceAll(holds, "n", "")
 }
 
+var lacksNodes = regexp.MustCompile(`ineligible state: (down|offline)|Not enough free nodes`)
+
 // entry takes a state that it does not know as alive.
 func (j job) entry() workflow.Entry {
 	e := workflow.Entry{Handle: j.handle}
@@ -62,6 +65,7 @@ func (j job) entry() workflow.Entry {
 		holds, comment := j.holds(), j.comment()
 		e.Held, e.Hopeless = strings.Contains(holds, "u"), strings.HasPrefix(comment, "Can Never Run")
 		e.Stuck = strings.ContainsAny(holds, "uosp") || e.Hopeless || strings.Contains(comment, "Queue not started")
+		e.LacksNodes = lacksNodes.MatchString(comment)
 		switch {
 		case strings.ContainsAny(holds, "osp"):
 			e.Reason = strings.TrimSuffix("PBS holds it, and only an operator can release it: "+comment, ": ")

@@ -55,9 +55,22 @@ func (l layout) offered() (queues []workflow.Queue) {
 	for _, q := range l.queues {
 		queue := l.reach(q, map[string]bool{})
 		queue.Name, queue.Default = q.name, q.name == l.server.get("default_queue")
+		queue.Closed = l.closure(q)
 		queues = append(queues, queue)
 	}
 	return queues
+}
+
+var unusable = regexp.MustCompile(`down|offline|[sS]tale|unknown`)
+
+func (l layout) closure(q record) string {
+	switch {
+	case q.get("started") == "False":
+		return "it is not started"
+	case !slices.ContainsFunc(l.nodes, func(n record) bool { return !unusable.MatchString(n.get("state")) }):
+		return "all nodes are down or offline"
+	}
+	return ""
 }
 
 // reach is the most that a queue can give. That of a routing queue comes from its destinations.

@@ -16,7 +16,7 @@ func (c Cluster) Offer(ctx context.Context) (workflow.Offer, error) {
 	if err != nil {
 		return workflow.Offer{}, err
 	}
-	partitions, err := c.run(ctx, "sinfo", "--noheader", "--all", "--exact", "--format=%P|%l|%D|%c|%m|%G")
+	partitions, err := c.run(ctx, "sinfo", "--noheader", "--all", "--exact", "--format=%P|%l|%D|%c|%m|%G|%a|%t")
 	if err != nil {
 		return workflow.Offer{}, err
 	}
@@ -28,7 +28,8 @@ func (c Cluster) Offer(ctx context.Context) (workflow.Offer, error) {
 var (
 	arrayLimit    = regexp.MustCompile(`(?m)(?:^MaxArraySize\s*=\s*|max_array_tasks=)(\d+)`)
 	hasAccounting = regexp.MustCompile(`(?m)^AccountingStorageType\s*=\s*accounting_storage/slurmdbd`)
-	partitionLine = regexp.MustCompile(`^([^|*]+)(\*?)\|([^|]*)\|(\d+)\|(\d+)\+?\|(\d+)\+?\|(.*)`)
+	partitionLine = regexp.MustCompile(`^([^|*]+)(\*?)\|([^|]*)\|(\d+)\|(\d+)\+?\|(\d+)\+?\|([^|\n]*)(?:\|(\w+)\|(\S+))?`)
+	unusable      = regexp.MustCompile(`^(down|drain|drng|fail|maint|inval|futr|unk)|[*$]$`)
 	gpuCount      = regexp.MustCompile(`(?:^|,)gpu:(?:[^:,(]+:)*(\d+)`)
 )
 
@@ -58,7 +59,7 @@ func parsePartitions(out string) []workflow.Queue {
 				limit = "0:" + limit // minutes and seconds
 			}
 			walltime, _ := workflow.ParseDuration(limit) // "infinite" is no limit
-			queues = append(queues, workflow.Queue{Name: m[1], Default: m[2] != "", MaxWalltime: walltime})
+			queues = append(queues, workflow.Queue{Name: m[1], Default: m[2] != "", MaxWalltime: walltime, Closed: "all its nodes are down or drained"})
 		}
 		nodes := workflow.NodeKind{Count: number(m[4]), Cores: number(m[5])}
 		// A node whose memory was never configured claims 1 MiB.
@@ -68,7 +69,18 @@ func parsePartitions(out string) []workflow.Queue {
 		for _, gpus := range gpuCount.FindAllStringSubmatch(m[7], -1) {
 			nodes.GPUs += number(gpus[1])
 		}
-		queues[i].Nodes = append(queues[i].Nodes, nodes)
+		q := &queues[i]
+		if m[8] == "down" || m[8] == "inact" {
+			q.Closed = "it is down"
+		} else if !unusable.MatchString(m[9]) {
+			q.Closed = ""
+		}
+		// Each state of its nodes has a line.
+		if same := slices.IndexFunc(q.Nodes, func(n workflow.NodeKind) bool { return n.Amount() == nodes.Amount() }); same >= 0 {
+			q.Nodes[same].Count += nodes.Count
+		} else {
+			q.Nodes = append(q.Nodes, nodes)
+		}
 	}
 	return queues
 }

@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"os"
 	"regexp"
 	"strings"
 
@@ -31,6 +32,8 @@ var obstacles = []struct {
 		remedy: "what it needs is gone, so cancel it"},
 }
 
+var lacksNodes = regexp.MustCompile(`^ReqNodeNotAvail|^NodeDown|are.DOWN,.DRAINED`)
+
 // queued describes a job that waits for a reason of Slurm's.
 func queued(reason string) workflow.Entry {
 	if reason == "None" || reason == "" {
@@ -39,8 +42,8 @@ func queued(reason string) workflow.Entry {
 	text := "Slurm says " + strings.ToValidUTF8(reason, "?")
 	for _, o := range obstacles {
 		if o.pattern.MatchString(reason) {
-			return workflow.Entry{Reason: text + "; " + o.remedy, Stuck: true, Held: o.held, Hopeless: o.hopeless}
+			return workflow.Entry{Reason: text + "; " + o.remedy, Stuck: true, Held: o.held || reason == "JobHeldAdmin" && os.Getuid() == 0, Hopeless: o.hopeless}
 		}
 	}
-	return workflow.Entry{Reason: text}
+	return workflow.Entry{Reason: text, LacksNodes: lacksNodes.MatchString(reason)}
 }

@@ -77,6 +77,7 @@ func parseEntries(out string) ([]workflow.Entry, error) {
 		entry := interpret(m[3], m[4], m[6])
 		// Slurm cancels a job that it may not requeue when its node fails to launch it.
 		entry.Unlaunched = m[3] == "CANCELLED" && strings.Trim(m[4], "0:") == "" && !slices.Contains(noNodes, m[5])
+		entry.Waiting = m[3] == "PENDING"
 		entry.Handle = workflow.Handle{Token: workflow.Token(token), BatchID: m[1], Array: m[2] != ""}
 		for _, entry.Handle.Element = range elements(m[2]) {
 			entries = append(entries, entry)

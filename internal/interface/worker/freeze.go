@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -69,17 +71,23 @@ func (p *process) freeze(frozen bool) {
 	}()
 }
 
-// signalAll goes on until it has met every process, as one may fork meanwhile.
+// signalAll stops parents first and continues them last, so that no shell sees its child
+// stopped and takes that for its end. It goes on until it has met all that were forked meanwhile.
 func (p *process) signalAll(signal syscall.Signal) {
-	_ = syscall.Kill(-p.pid, signal)
 	told := map[int]bool{}
 	for fresh := true; fresh; {
 		family := proctree.Scan().Family(p.owns)
-		family.Signal(signal)
+		slices.SortFunc(family, func(a, b proctree.Process) int { return cmp.Or(cmp.Compare(a.Started, b.Started), a.PID-b.PID) })
+		if signal == syscall.SIGCONT {
+			slices.Reverse(family)
+		}
 		fresh = false
 		for _, member := range family {
-			fresh = fresh || !told[member.PID] && signal == syscall.SIGSTOP
-			told[member.PID] = true
+			if !told[member.PID] {
+				_ = syscall.Kill(member.PID, signal) // it may be gone
+				told[member.PID], fresh = true, signal == syscall.SIGSTOP
+				doze(time.Millisecond / 10) // for it to take effect
+			}
 		}
 	}
 }

@@ -22,7 +22,7 @@ func Prepare(folder string) error {
 // Clean removes all but the logs from a settled run's folder. A script that is
 // somehow still queued then finds nowhere to claim its attempt, and does not run.
 func Clean(folder string) {
-	_ = os.Remove(contextFile(folder))
+	_, _ = os.Remove(contextFile(folder)), os.Remove(pausesFile(folder))
 	_ = os.RemoveAll(claimsDir(folder))
 	_ = os.RemoveAll(spoolDir(folder))
 	logs, _ := os.ReadDir(filepath.Join(folder, "logs"))
@@ -69,6 +69,9 @@ func parseRecord(run workflow.RunID, name, line string) (workflow.Report, error)
 	r.Handle.Array = notArray == nil
 	switch kind {
 	case "started":
+		return r, nil
+	case "declined":
+		r.Declined = true
 		return r, nil
 	case "requeued":
 		r.EndedAt = r.StartedAt

@@ -34,11 +34,21 @@ sluice_claim() {
   exit 0
 }
 
+sluice_paused() {
+  local job=${sluice_attempt#*.} first last
+  [[ -e $sluice_folder/paused && ! -e $sluice_folder/claims/$sluice_attempt ]] || return
+  while read -r first last && ((first <= ${job%.*})); do
+    ((last < ${job%.*})) || return 0
+  done <"$sluice_folder/paused"
+  return 1
+}
+
 sluice_me="$sluice_token $sluice_id ${sluice_element:--}"
 sluice_terminated=0
 trap 'sluice_terminated=1' TERM
 trap : USR1 USR2
 sluice_started=$(command -p date +%s%N)
+sluice_paused && sluice_record declined && exit 0
 sluice_persist sluice_claim || exit 97
 if [[ ! -d $sluice_dir || ! -x $sluice_dir ]]; then
   sluice_persist sluice_record homeless

@@ -39,7 +39,8 @@ type spool struct {
 	cleaned chan struct{} // the done of the spool before it, if any
 	stop    context.CancelCauseFunc
 	readAt  time.Time
-	busy    bool // the batch system has jobs of the run
+	busy    bool    // the batch system has jobs of the run
+	pauses  *[]byte // that have yet to be written
 }
 
 var errSettled = errors.New("settled")
@@ -50,9 +51,9 @@ func NewSpools(deliver func([]workflow.Report) bool) *Spools {
 }
 
 // Watch delivers a run's records until ctx ends or the run is settled.
-func (s *Spools) Watch(ctx context.Context, run workflow.Run) {
+func (s *Spools) Watch(ctx context.Context, run workflow.Run, marks []workflow.Mark) {
 	ctx, stop := context.WithCancelCause(ctx)
-	sp := &spool{run: run, done: make(chan struct{}), wake: make(chan struct{}, 1), stop: stop, busy: run.Counts.Active() > 0}
+	sp := &spool{run: run, pauses: new(pausesOf(marks)), done: make(chan struct{}), wake: make(chan struct{}, 1), stop: stop, busy: run.Counts.Active() > 0}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if earlier := s.spools[spoolDir(run.Folder)]; earlier != nil {
@@ -67,14 +68,18 @@ func (s *Spools) Watch(ctx context.Context, run workflow.Run) {
 	go s.follow(ctx, sp, s.notify)
 }
 
-// Update takes a run's latest counts. One with no jobs out is not scanned.
-func (s *Spools) Update(run *workflow.Run) {
+// Update takes what has been saved of a run. One with no jobs out is not scanned.
+func (s *Spools) Update(changes *workflow.Changes) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if sp, busy := s.spools[spoolDir(run.Folder)], run.Counts.Active() > 0; sp != nil && sp.busy != busy {
-		sp.busy = busy
-		sp.rouse()
+	sp, busy := s.spools[spoolDir(changes.Run.Folder)], changes.Run.Counts.Active() > 0
+	if sp == nil || sp.busy == busy && changes.Marks == nil {
+		return
 	}
+	if sp.busy = busy; changes.Marks != nil {
+		sp.pauses = new(pausesOf(changes.Marks))
+	}
+	sp.rouse()
 }
 
 // Settle stops watching a run, and cleans its folder.
@@ -145,6 +150,7 @@ func (s *Spools) follow(ctx context.Context, sp *spool, notify *fsnotify.Watcher
 	for busy, notified := false, notify == nil; ctx.Err() == nil; {
 		// It only saves time; removing the folder undoes it.
 		notified = notified || notify.Add(spoolDir(sp.run.Folder)) == nil
+		s.publishPauses(sp)
 		err := s.scan(&sp.run, busy)
 		var again <-chan time.Time
 		s.mu.Lock()
@@ -168,6 +174,19 @@ func (s *Spools) follow(ctx context.Context, sp *spool, notify *fsnotify.Watcher
 	defer s.mu.Unlock()
 	if close(sp.done); s.spools[spoolDir(sp.run.Folder)] == sp {
 		delete(s.spools, spoolDir(sp.run.Folder))
+	}
+}
+
+func (s *Spools) publishPauses(sp *spool) {
+	s.mu.Lock()
+	pauses := sp.pauses
+	s.mu.Unlock()
+	if pauses != nil && writePauses(sp.run.Folder, *pauses) == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if sp.pauses == pauses {
+			sp.pauses = nil
+		}
 	}
 }
 

@@ -57,7 +57,9 @@ type Probe struct {
 // Unclaimed says that a probed attempt never started, so it has no exit record to wait for.
 func (c *Core) Unclaimed(key workflow.AttemptKey) {
 	if r := c.runs[key.Run]; r != nil {
-		if w := r.site.batch.watches[key]; w != nil && w.removed && w.queued() {
+		if w := r.site.batch.watches[key]; w != nil && w.removed && w.queued() && r.paused(key.Job) {
+			w.setBack("") // it may have declined
+		} else if w != nil && w.removed && w.queued() {
 			r.finish(key.Job, c.now, workflow.Outcome{Cause: workflow.Cancellation})
 		}
 	}

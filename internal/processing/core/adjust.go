@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"sluice/internal/workflow"
@@ -43,7 +44,7 @@ func (s *site) levels() (levels []int32) {
 		}
 	}
 	for _, l := range s.direct {
-		if j, ok := l.run.ready.best(l); ok {
+		if j, ok := l.run.ready.best(l); ok && s.room() > 0 && l.room() > 0 { // else it waits for those that it would put back
 			add(l.run, j)
 		}
 	}
@@ -115,8 +116,14 @@ func (w *watch) prepare(change workflow.Change, as workflow.Handle) bool {
 
 func (s *site) mostNeeded(now workflow.Instant) (first need, chosen []*watch) {
 	b, levels, waiting := s.batch, s.levels(), s.waitingForRoom()
+	for _, r := range s.runs {
+		r.disobeyed = nil
+	}
 	for _, w := range b.watches {
 		n, ok := w.need(levels, waiting > 0)
+		if r := w.run; ok && w.refusal != "" && (r.disobeyed == nil || w.key.Compare(r.disobeyed.key) < 0) {
+			r.disobeyed = w
+		}
 		switch retryAt := w.adjustedAt.Add(w.backoff); {
 		case !ok:
 			w.refusal = ""
@@ -154,6 +161,8 @@ func (b *batch) wholeArrays(chosen []*watch, change workflow.Change) map[workflo
 	return whole
 }
 
+var errNotHeld = errors.New("it is no longer held")
+
 // Adjusted takes the reply to a site's Adjust: the jobs that it deleted before they
 // had started, and whether the rest worked. If not, it is tried again.
 func (c *Core) Adjusted(key workflow.SiteKey, recalled []workflow.Handle, err error) {
@@ -168,8 +177,8 @@ func (c *Core) Adjusted(key workflow.SiteKey, recalled []workflow.Handle, err er
 			continue
 		case deleted[*w.attempt().Handle] && w.queued():
 			w.run.withdraw(w.key.Job)
-		case err != nil:
-			w.refused, w.refusal, w.backoff = b.need, err.Error(), longer(w.backoff, maxBackoff)
+		case err != nil || b.need.change == workflow.Recall:
+			w.refused, w.refusal, w.backoff = b.need, cmp.Or(err, errNotHeld).Error(), longer(w.backoff, maxBackoff)
 			w.settleRecall(unsure)
 		default:
 			w.expect(b.need, yes)

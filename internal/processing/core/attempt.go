@@ -36,7 +36,19 @@ func (r *Run) withdraw(j workflow.JobIndex) {
 }
 
 // Observe takes a report from a batch job's wrapper. Reports may be repeated.
-func (c *Core) Observe(report workflow.Report) { c.observe(report, nil) }
+func (c *Core) Observe(report workflow.Report) {
+	if !report.Declined {
+		c.observe(report, nil)
+	} else if r := c.runs[report.Key.Run]; r != nil {
+		if w := r.site.batch.watches[report.Key]; w != nil && w.queued() && w.attempt().Handle.Token == report.Handle.Token {
+			message := "its node took it to be paused"
+			if r.paused(w.key.Job) || w.stopping() {
+				message = ""
+			}
+			w.setBack(message)
+		}
+	}
+}
 
 // observe takes a report from a worker or, if that is nil, from a wrapper.
 func (c *Core) observe(report workflow.Report, from *worker) {

@@ -54,6 +54,7 @@ type watch struct {
 	accounted   bool   // accounting has answered for it
 	reason      string // the batch system's
 	stuck       bool
+	stopErr     error
 	claimedAt   workflow.Instant
 	listedAt    workflow.Instant
 

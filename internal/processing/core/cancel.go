@@ -1,6 +1,8 @@
 package core
 
 import (
+	"fmt"
+
 	"sluice/internal/workflow"
 )
 
@@ -28,8 +30,12 @@ func (Cancel) carryOut(r *Run, chosen Choice, effect *Effect) {
 		}
 	}
 	r.dirty = r.dirty[:dirty] // the marks say as much
+	skipped := r.record.Counts[workflow.Skipped]
 	for i := 0; chosen != nil && i < len(stopped); i++ {
 		r.skipDescendants(stopped[i])
+	}
+	if more := r.record.Counts[workflow.Skipped] - skipped; more > 0 {
+		effect.Notes = append(effect.Notes, fmt.Sprintf("What depends on that is skipped: %d more.", more))
 	}
 }
 

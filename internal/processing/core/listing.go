@@ -1,8 +1,10 @@
 package core
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"sluice/internal/workflow"
@@ -28,6 +30,7 @@ type Poll struct {
 	Missing []workflow.Handle
 	// Departed, if set, asks accounting about these jobs in place of a listing.
 	Departed []workflow.Handle
+	Interval time.Duration
 	// Since is no later than the submission of any of them.
 	Since workflow.Instant
 
@@ -39,6 +42,8 @@ type Listing struct {
 	Poll    Poll
 	Entries []workflow.Entry
 	Err     error
+	// Queues is how they are of late, if any entry LacksNodes.
+	Queues []workflow.Queue
 	// Blind holds the runs whose exit records cannot be read just now.
 	Blind map[workflow.RunID]bool
 }
@@ -60,7 +65,7 @@ func (c *Core) poll(s *site) {
 		return
 	}
 	b := s.batch
-	poll := Poll{Site: s.config.Key, Departed: b.departed, Since: c.now, at: c.now}
+	poll := Poll{Site: s.config.Key, Departed: b.departed, Interval: s.config.PollInterval, Since: c.now, at: c.now}
 	followed, missing := map[workflow.Handle]bool{}, map[workflow.Handle]bool{}
 	for _, w := range b.watches {
 		poll.Since = min(poll.Since, w.attempt().QueuedAt)
@@ -105,6 +110,9 @@ func (c *Core) Listed(listing Listing) {
 		}
 		entry, found := index.find(*w.attempt().Handle)
 		found = found && (entry.Handle.Token != "" || w.absentSince == 0) // its id came back as another job's
+		if closed := closure(listing.Queues, w.attempt().Queue); entry.LacksNodes && closed != "" {
+			entry.Stuck, entry.Reason = true, closed
+		}
 		if entry.Unlaunched && w.attempt().StartedAt == 0 {
 			entry.Verdict = workflow.Outcome{Cause: workflow.NodeFailure, Detail: "its node did not launch it"}
 		}
@@ -124,6 +132,20 @@ func (c *Core) Listed(listing Listing) {
 	}
 }
 
+// closure says why none of the named queues, or else the default one, can start a job.
+func closure(queues []workflow.Queue, names string) (why string) {
+	for _, q := range queues {
+		switch {
+		case !slices.Contains(strings.Split(names, ","), q.Name) && (names != "" || !q.Default):
+		case q.Closed == "":
+			return ""
+		default:
+			why = fmt.Sprintf("queue %s can start no job, as %s", q.Name, q.Closed)
+		}
+	}
+	return why
+}
+
 func (w *watch) listed(entry workflow.Entry, asked workflow.Instant) {
 	handle := *w.attempt().Handle
 	handle.BatchID, handle.Cluster = entry.Handle.BatchID, entry.Handle.Cluster
@@ -137,8 +159,8 @@ func (w *watch) listed(entry workflow.Entry, asked workflow.Instant) {
 		w.judged(entry.Verdict)
 	case w.stopping():
 		w.stopAgain()
-	case wasStuck && w.stuck && !entry.Started && w.open() && !w.queued() && asked > w.claimedAt:
-		// It would say so itself if it ever started again.
+	case (wasStuck && w.stuck && !entry.Started || entry.Waiting && w.attempt().KilledWith != 0) && w.open() && !w.queued() && asked > w.claimedAt:
+		// It would say so itself, but only once it had started again.
 		w.run.core.actions.Stop = append(w.run.core.actions.Stop, Stop{Site: w.run.site.config.Key, Jobs: []workflow.Handle{handle}})
 		w.run.finish(w.key.Job, w.run.core.now, workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the batch system requeued it"})
 	case entry.Started && w.queued():

@@ -13,6 +13,12 @@ type Order interface {
 	carryOut(r *Run, chosen Choice, effect *Effect)
 }
 
+// KindOf is how an order shows in the history.
+func KindOf(order Order) workflow.EventKind {
+	kind, _ := order.describe()
+	return kind
+}
+
 // A Choice is the jobs that an order's patterns match, in order; nil if it has none.
 type Choice []workflow.JobIndex
 

@@ -103,9 +103,7 @@ func (w *world) answerAdjusts(works, arrives bool) {
 			switch change := adjust.Change; {
 			case change == workflow.Freeze, change == workflow.Thaw:
 				job.frozen = change == workflow.Freeze
-			case change == workflow.Recall && job.entry.Started:
-				w.t.Fatalf("%v was taken back after it had started", job.key)
-			case job.entry.Started:
+			case job.entry.Started, change == workflow.Recall && !job.entry.Held:
 			case change.MayDelete(handle, map[bool]workflow.Handle{true: handle}[element]):
 				recalled, job.entry.Verdict = append(recalled, handle), workflow.Outcome{Cause: workflow.Cancellation}
 			case change == workflow.Hold, change == workflow.Release:

@@ -11,6 +11,7 @@ func (p Pause) describe() (workflow.EventKind, string) {
 
 func (p Pause) carryOut(r *Run, chosen Choice, effect *Effect) {
 	if r.record.State.Ended() || r.record.Cancelled {
+		effect.Notes = append(effect.Notes, "The run is over, or being cancelled.")
 		return
 	}
 	restraint := workflow.Held
@@ -19,10 +20,12 @@ func (p Pause) carryOut(r *Run, chosen Choice, effect *Effect) {
 	}
 	effect.Changed = chosen == nil && !r.record.Paused
 	r.record.Paused, r.record.Held = r.record.Paused || chosen == nil, true
-	running := false
+	running, direct := false, false
 	for j := range chosen.orAll(r) {
 		r.restrain(j, max(r.marks[j].Restraint, restraint), effect)
-		running = running || r.jobs[j].State == workflow.Running
+		if job := &r.jobs[j]; job.State == workflow.Running {
+			running, direct = true, direct || job.Last().Handle != nil
+		}
 	}
 	r.reconsider()
 	switch {
@@ -31,8 +34,11 @@ func (p Pause) carryOut(r *Run, chosen Choice, effect *Effect) {
 		effect.Notes = append(effect.Notes, "Jobs that are running carry on, unless you add --now.")
 	case r.site.batch != nil:
 		effect.Notes = append(effect.Notes, "The allocation's clock runs on while a job is frozen: it is charged, and it ends at its time limit.")
+		if direct {
+			effect.Notes = append(effect.Notes, "In a direct job, the signal may miss a process that has a group of its own, as under timeout or setsid.")
+		}
 	default:
-		effect.Notes = append(effect.Notes, "Frozen jobs keep their cores and memory. Only here is their clock stopped; an allocation's would run on.")
+		effect.Notes = append(effect.Notes, "Frozen jobs keep their cores and memory. Their walltime stands still on site local; on a cluster, the allocation's clock runs on.")
 	}
 }
 

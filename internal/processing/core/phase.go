@@ -33,6 +33,12 @@ func (r *Run) Trouble() string {
 	if outage := r.outage(); outage != "" || r.record.State.Ended() {
 		return outage
 	}
+	switch w := r.unstopped; {
+	case w != nil && w.stopErr != nil && r.site.batch.watches[w.key] == w && w.stopping():
+		return w.whyNotStopped()
+	case r.disobeyed != nil && r.disobeyed.refusal != "" && r.site.batch.watches[r.disobeyed.key] == r.disobeyed:
+		return r.disobeyed.whyRefused()
+	}
 	return r.refusal()
 }
 

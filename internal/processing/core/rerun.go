@@ -55,17 +55,15 @@ func (o Rerun) carryOut(r *Run, chosen Choice, effect *Effect) {
 	var seeds []workflow.JobIndex
 	known := len(r.jobs)
 	if o.Revision.Spec != nil {
-		effect.Changed, seeds = true, r.revise(o.Revision, chosen)
+		effect.Changed, seeds = true, r.revise(o.Revision, chosen, effect)
 	}
 	for _, j := range chosen {
-		if !r.w.Jobs[j].Dropped && (r.jobs[j].Fate().Ended() || r.stuck(j)) {
+		if !r.w.Jobs[j].Dropped && (r.jobs[j].Fate().Ended() || r.stuck(j) || r.jobs[j].State.Pending() && r.lastTry(j) != nil) {
 			seeds = append(seeds, j)
 		}
 	}
 	if len(seeds) == 0 && !effect.Changed {
-		if len(chosen) > 0 && !r.w.Jobs[chosen[0]].Dropped {
-			effect.Notes = append(effect.Notes, fmt.Sprintf("Not over yet: %s. To start a job again while it runs, cancel it first.", r.someOf(chosen)))
-		}
+		effect.Notes = append(effect.Notes, r.whyNoRerun(chosen))
 		return
 	}
 	again := make([]bool, r.graph.Size())
@@ -78,7 +76,7 @@ func (o Rerun) carryOut(r *Run, chosen Choice, effect *Effect) {
 	}
 	var reopened []workflow.JobIndex
 	for j, job := range r.eachJob {
-		if again[j] && !job.Waived && !job.Again && (!job.State.Pending() || int(j) >= known) {
+		if again[j] && !job.Waived && !job.Again && (!job.State.Pending() || r.lastTry(j) != nil || int(j) >= known) {
 			reopened, effect.Changed = append(reopened, j), effect.Changed || !skippedForAnother(job)
 			r.reopen(j)
 		}
@@ -94,9 +92,19 @@ func (o Rerun) carryOut(r *Run, chosen Choice, effect *Effect) {
 	o.noteKept(r, effect)
 }
 
+func (r *Run) whyNoRerun(chosen Choice) string {
+	switch {
+	case len(chosen) == 0:
+		return "No job has failed or been cancelled. Name the jobs to run again."
+	case r.w.Jobs[chosen[0]].Dropped:
+		return r.w.Jobs[chosen[0]].ID + " is no longer in the workflow."
+	}
+	return fmt.Sprintf("Not over yet: %s. To start a job again while it runs, cancel it first.", r.someOf(chosen))
+}
+
 // revise takes a new workflow. It returns the jobs that must start, or start again,
 // so that nothing but what has begun or was not asked for is of the old one.
-func (r *Run) revise(revision Revision, chosen Choice) (seeds []workflow.JobIndex) {
+func (r *Run) revise(revision Revision, chosen Choice, effect *Effect) (seeds []workflow.JobIndex) {
 	old := r.w
 	r.adopt(revision)
 	for _, j := range revision.Changed {
@@ -105,13 +113,19 @@ func (r *Run) revise(revision Revision, chosen Choice) (seeds []workflow.JobInde
 			seeds = append(seeds, j)
 		}
 	}
+	var dropped []workflow.JobIndex
 	for j := range r.eachJob {
 		switch {
 		case r.w.Jobs[j].Dropped:
-			r.waive(j)
+			if r.waive(j); !old.Jobs[j].Dropped {
+				dropped = append(dropped, j)
+			}
 		case int(j) >= len(old.Jobs) || old.Jobs[j].Dropped && r.jobs[j].Waived:
 			seeds = append(seeds, j)
 		}
+	}
+	if dropped != nil {
+		effect.Notes = append(effect.Notes, "No longer in the workflow: "+r.someOf(dropped)+".")
 	}
 	return seeds
 }

@@ -46,8 +46,10 @@ type Run struct {
 	waitingSince workflow.Instant
 	turn         uint64
 	blockedSince workflow.Instant
-	heard        bool // of its site, since it was last checked for a stall
-	progressed   bool // a job has succeeded since it was last checked for a stall
+	disobeyed    *watch // one that its batch system has failed to adjust
+	unstopped    *watch // or to stop
+	heard        bool   // of its site, since it was last checked for a stall
+	progressed   bool   // a job has succeeded since it was last checked for a stall
 
 	pace     pace
 	feed     feed

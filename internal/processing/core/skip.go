@@ -16,6 +16,8 @@ func (Skip) carryOut(r *Run, chosen Choice, effect *Effect) {
 	}
 	if effect.Changed {
 		r.goOn(nil, effect)
+	} else if chosen == nil {
+		effect.Notes = append(effect.Notes, "No job has failed. Name the jobs to skip.")
 	}
 }
 

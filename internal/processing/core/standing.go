@@ -37,7 +37,6 @@ func unsureIf(possible bool) belief {
 type standing struct {
 	held, frozen belief
 	level        int    // -1 if unsure
-	seenHeld     bool   // by a listing, so it has not started
 	recalled     belief // yes while a call that may delete it, to be submitted again, is open
 	adjustedAt   workflow.Instant
 
@@ -88,7 +87,7 @@ func (w *watch) need(levels []int32, crowded bool) (need, bool) {
 	case !w.queued():
 	case hold && w.held != yes:
 		return need{change: workflow.Hold}, true
-	case hold && w.seenHeld && (crowded || r.crowdedBy(j)):
+	case hold && (crowded || r.crowdedBy(j)):
 		return need{change: workflow.Recall}, true
 	case !hold && w.held != no && r.record.Held:
 		return need{change: workflow.Release}, true
@@ -107,7 +106,7 @@ func (w *watch) expect(n need, made belief) {
 	case workflow.Hold:
 		w.held = made
 	case workflow.Release:
-		w.held, w.seenHeld, w.stuck, w.reason = undone, false, false, ""
+		w.held, w.stuck, w.reason = undone, false, ""
 	case workflow.Freeze:
 		w.frozen = made
 	case workflow.Thaw:
@@ -144,7 +143,6 @@ func (w *watch) seen(entry workflow.Entry, asked workflow.Instant) {
 		return
 	}
 	w.reason, w.hopeless, w.stuck = entry.Reason, entry.Hopeless, entry.Stuck || entry.Hopeless || entry.Held
-	w.seenHeld = entry.Held
 	// Any other hold may hide ours.
 	if entry.Held || !entry.Stuck {
 		w.held = believe(entry.Held)

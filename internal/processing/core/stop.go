@@ -55,7 +55,9 @@ func (c *Core) stopBatchJobs(s *site) {
 func (c *Core) Stopped(stop Stop, err error) {
 	b := c.site(stop.Site).batch
 	for _, w := range stop.watches {
-		if b.stopping = false; err == nil && b.watches[w.key] == w && w.queued() {
+		if b.stopping, w.stopErr = false, err; err != nil {
+			w.run.unstopped = w
+		} else if b.watches[w.key] == w && w.queued() {
 			w.run.finish(w.key.Job, c.now, workflow.Outcome{Cause: workflow.Cancellation})
 		}
 	}

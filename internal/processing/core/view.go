@@ -37,6 +37,9 @@ func (r *Run) Spec() *workflow.Spec { return r.spec }
 // Record is what is saved about the run as a whole.
 func (r *Run) Record() workflow.Run { return r.record }
 
+// Marks is valid until the next order.
+func (r *Run) Marks() []workflow.Mark { return r.marks }
+
 // Summary describes the run.
 func (r *Run) Summary() Summary {
 	summary := Summary{Run: r.record, Trouble: r.Trouble()}

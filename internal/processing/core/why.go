@@ -179,6 +179,9 @@ func (r *Run) whyWaiting(j workflow.JobIndex) string {
 		}
 	}
 	text := "waits for " + strings.Join(parents, ", ")
+	if strings.Contains(text, ", such as") {
+		text = "waits for " + strings.Join(parents, "; ")
+	}
 	if more := int(r.unmet[j]) - len(parents); more > 0 {
 		text += fmt.Sprintf(" and %d more", more)
 	}
@@ -230,7 +233,7 @@ func (r *Run) whyReady(j workflow.JobIndex) string {
 		g := r.ready.fullGroup(j)
 		return fmt.Sprintf("waits for the limit of group %s (max-jobs %d)", r.w.Groups[g].Name, r.groupLimits[g])
 	case hindrance == RunLimit:
-		return fmt.Sprintf("waits for the run's limit (max-jobs %d)", r.record.MaxJobs)
+		return fmt.Sprintf("waits for the run's limit (max-jobs %d)", r.record.MaxJobs) + r.pausedPlaces()
 	case hindrance == SiteLimit:
 		return fmt.Sprintf("waits for the limit of site %s (max_jobs %d)", s.config.Key.Name, s.config.MaxJobs)
 	case r.core.saveErr != "":
@@ -245,10 +248,19 @@ func (r *Run) whyReady(j workflow.JobIndex) string {
 	return "waits its turn to be submitted"
 }
 
+func (r *Run) pausedPlaces() string {
+	if paused := r.tallies.paused.Active(); paused > 0 {
+		return fmt.Sprintf(", of which paused jobs have %d", paused)
+	}
+	return ""
+}
+
 func (r *Run) whyActive(j workflow.JobIndex) string {
 	job := &r.jobs[j]
 	w := r.watchOf(j)
 	switch {
+	case w != nil && w.stopErr != nil:
+		return "is to be stopped, but " + w.whyNotStopped()
 	case job.Again:
 		return "is being stopped, to run again"
 	case job.StopAs == workflow.Skipped:

@@ -11,6 +11,8 @@ func (r *Run) whyPaused(j workflow.JobIndex) string {
 	switch {
 	case job.State == workflow.Waiting && r.unmet[j] > 0:
 		return "is paused, and also " + r.whyWaiting(j)
+	case job.State.Pending() && r.lastTry(j) != nil:
+		return "is paused, after " + r.describeEnd(j)
 	case job.State.Pending():
 		return "is paused"
 	case r.watchOf(j) != nil:
@@ -46,4 +48,8 @@ func (w *watch) whyPaused() string {
 
 func (w *watch) whyRefused() string {
 	return fmt.Sprintf("the last try to %s batch job %s failed, and is repeated: %s", w.refused.change, w.attempt().Handle, w.refusal)
+}
+
+func (w *watch) whyNotStopped() string {
+	return fmt.Sprintf("the last try to cancel batch job %s failed, and is repeated: %s", w.attempt().Handle, w.stopErr)
 }

@@ -68,7 +68,7 @@ func Explanation(job string, s pb.JobState, reason string) text.Line {
 	case s == pb.JobState_JOB_STATE_FAILED:
 		return line.Join(JobState(s)).Add(text.Plain, ": "+reason)
 	case s == pb.JobState_JOB_STATE_SKIPPED:
-		return line.Add(text.Plain, "was ").Join(JobState(s)).Add(text.Plain, ": it "+reason)
+		return line.Add(text.Plain, "was ").Join(JobState(s)).Add(text.Plain, strings.TrimPrefix(": it "+reason, ": it was skipped"))
 	case reason != "": // such as "waits for index"
 		return line.Add(text.Plain, reason)
 	case Ended(s):
