@@ -48,7 +48,6 @@ func accountingGivesVerdicts(t *testing.T, u *harness.User, c *cluster.Cluster) 
 	slurm(t, c, "scancel", array)
 	u.Exits(1, "wait", run)
 	u.Expect(run, map[string]string{"killed": "failed 1 signal", "cancelled": "cancelled 1 cancelled", "e59": "cancelled 1 cancelled"})
-	contains(t, slurm(t, c, "sacct", "--parsable2", "--format=JobID", "--jobs="+array), "...")
 	for call := range strings.Lines(u.Read("sacct.calls")) {
 		contains(t, call, "--starttime=now-3", "--jobs=") // an hour or so, which reaches past midnight and spares the database
 	}

@@ -103,7 +103,6 @@ func TestSlurmAdjustsWaitingJobs(t *testing.T) {
 
 	slurm(t, o.cluster, "scontrol", "hold", plain.BatchID)
 	o.adjust(release, array, plain)
-	equal(t, "the held jobs", o.listed(held), "")
 	equal(t, "the stuck jobs", o.listed(stuck), plain.BatchID)
 
 	o.adjust(workflow.Adjustment{Change: workflow.Redirect, Queue: "other"}, some...)

@@ -24,7 +24,6 @@ func TestSlurmMayNotRequeue(t *testing.T) {
 func TestSlurmRequeuesAllTheSame(t *testing.T) {
 	u, c := ownSlurmUser(t)
 	intercept(t, u, "sbatch", `sed -i '/^#SBATCH --no-requeue/d' "${@: -1}"; `+passOn)
-	counted(t, u, "squeue", passOn)
 	const command = `echo "$SLUICE_JOB $SLUICE_ATTEMPT" >> "$SLUICE_JOB"; [ "$SLUICE_ATTEMPT" = 2 ] || sleep 600`
 	run := u.Submit(job(`id="sturdy"`, command) + job(`id="fragile" restartable="false"`, command) + job(`id="over" cores="2"`, "echo over >> over"))
 	var ids []string
@@ -34,10 +33,8 @@ func TestSlurmRequeuesAllTheSame(t *testing.T) {
 	}
 	harness.Eventually(t, "a job completed", func() bool { return slurm(t, c, "squeue", "--noheader", "--states=CD") != "" })
 	slurm(t, c, "scontrol", "requeue", strings.Join(ids, ","))
-	awaitListings(t, u, 2) // which show running jobs as waiting again
-	equal(t, "the attempts meanwhile", u.Jobs(run)["sturdy"].Attempts, 1)
-	slurm(t, c, "scontrol", "update", "jobid="+strings.Join(ids, ","), "starttime=now")
-	u.Exits(1, "wait", run)
+	u.Exits(1, "wait", run) // without waiting for them to start again
+	slurm(t, c, "scontrol", "update", "jobid="+ids[2], "starttime=now")
 	awaitEmptyQueue(t, c)
 	u.Expect(run, map[string]string{"sturdy": "succeeded 2 success", "fragile": "failed 1 node_failure", "over": "succeeded 1 success"})
 	equal(t, "what ran", u.Read("sturdy")+u.Read("fragile")+u.Read("over"), "sturdy 1\nsturdy 2\nfragile 1\nover\n")

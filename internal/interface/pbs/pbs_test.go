@@ -94,8 +94,8 @@ func TestOffer(t *testing.T) {
 	offer, err := newFake(t, "").Offer(t.Context())
 	must(t, err)
 	equal(t, offer.MaxArray, "10000")
-	equal(t, offer.Queues, "[{workq true 0s [{3 8 0 4G}]} {short false 10m0s [{3 2 0 4G}]} {stopped false 0s [{3 8 0 4G}]} "+
-		"{disabled false 0s [{3 8 0 4G}]} {route false 10m0s [{3 2 0 4G}]} {gpu false 0s [{1 8 2 4G}]}]")
+	equal(t, offer.Queues, "[{workq true 0s [{3 8 0 4G}] } {short false 10m0s [{3 2 0 4G}] } {stopped false 0s [{3 8 0 4G}] it is not started} "+
+		"{disabled false 0s [{3 8 0 4G}] } {route false 10m0s [{3 2 0 4G}] } {gpu false 0s [{1 8 2 4G}] }]")
 
 	for nodes, want := range map[string]string{
 		`sed 's/host = n3/host = n2/' nodes.txt`:                                                 "[{1 8 0 4G} {1 16 0 8G}]",

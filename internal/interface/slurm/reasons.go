@@ -40,9 +40,12 @@ func queued(reason string) workflow.Entry {
 		return workflow.Entry{}
 	}
 	text := "Slurm says " + strings.ToValidUTF8(reason, "?")
+	if reason == "JobHeldAdmin" && os.Getuid() == 0 { // as root's own holds are called
+		reason = "JobHeldUser"
+	}
 	for _, o := range obstacles {
 		if o.pattern.MatchString(reason) {
-			return workflow.Entry{Reason: text + "; " + o.remedy, Stuck: true, Held: o.held || reason == "JobHeldAdmin" && os.Getuid() == 0, Hopeless: o.hopeless}
+			return workflow.Entry{Reason: text + "; " + o.remedy, Stuck: true, Held: o.held, Hopeless: o.hopeless}
 		}
 	}
 	return workflow.Entry{Reason: text, LacksNodes: lacksNodes.MatchString(reason)}

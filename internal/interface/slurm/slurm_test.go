@@ -109,7 +109,7 @@ func TestWhichWaitsNeedSomebody(t *testing.T) {
 	for want, reasons := range map[[3]bool][]string{ // stuck, held, hopeless
 		{true, true, false}:  {"JobHeldUser", "launch failed requeued held", "job requeued in held state", "user env retrieval failed requeued held"},
 		{true, false, true}:  {"PartitionTimeLimit", "QOSMaxWallDurationPerJobLimit", "AssocMaxCpuPerNode", "QOSMinGRES", "MaxMemPerLimit"},
-		{true, false, false}: {"JobHeldAdmin", "PartitionDown", "PartitionInactive", "InvalidQOS", "AssocGrpBillingMinutes", "ReservationDeleted"},
+		{true, false, false}: {"JobHoldMaxRequeue", "PartitionDown", "PartitionInactive", "InvalidQOS", "AssocGrpBillingMinutes", "ReservationDeleted"},
 		{}: {"None", "Priority", "BeginTime", "QOSMaxNodePerUserLimit", "QOSMaxJobsPerUserLimit", "AssocGrpCPURunMinutesLimit", "Reservation",
 			"ReqNodeNotAvail, UnavailableNodes:n1", "Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority partitions"},
 	} {

@@ -13,7 +13,7 @@ import (
 
 // A past is what has been ordered for a run, which changes what may be expected of it.
 type past struct {
-	cancelled, skipped, rerun, limited bool
+	cancelled, skipped, rerun, limited, unsure bool
 	// spent marks the attempts from before their job's last rerun.
 	spent map[workflow.AttemptKey]bool
 }
@@ -79,6 +79,10 @@ func (w *world) give(id workflow.RunID, order core.Order, chosen core.Choice) {
 // spend writes off the attempts of the jobs that are to run again.
 func (w *world) spend(id workflow.RunID) {
 	run := w.byID[id]
+	for key := range w.ledger {
+		// Whether one that a crash made the core forget will count depends on what is rerun.
+		w.past(id).unsure = w.past(id).unsure || key.Run == id && int(key.Number) > len(run.Job(key.Job).Attempts)
+	}
 	for j := range workflow.JobIndex(len(run.Spec().Workflow.Jobs)) {
 		if job := run.Job(j); job.State != workflow.Succeeded {
 			for _, a := range job.Attempts {

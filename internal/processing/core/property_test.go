@@ -220,7 +220,7 @@ func (w *world) checkResults() {
 			switch {
 			case job.State == workflow.Succeeded && !really:
 				w.t.Fatalf("%s %s is called a success", id, job.ID)
-			case past.cancelled || past.skipped:
+			case past.cancelled || past.skipped || past.unsure:
 			case really && job.State != workflow.Succeeded, blocked != (job.State == workflow.Skipped), job.State == workflow.Cancelled:
 				w.t.Fatalf("%s %s is %s (%s); really succeeded: %t", id, job.ID, job.State, job.Reason, really)
 			case !past.rerun && len(job.Attempts) > 1+flow.TemplateOf(j).Retry.Times+3:

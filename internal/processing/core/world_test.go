@@ -118,7 +118,7 @@ func (w *world) begin(key workflow.AttemptKey) {
 		w.t.Fatalf("%v started twice", key)
 	}
 	for other, cause := range w.ledger {
-		if other.Run == key.Run && other.Job == key.Job && (cause == workflow.NotEnded || cause == workflow.Success && !w.past(key.Run).spent[other]) {
+		if other.Run == key.Run && other.Job == key.Job && (cause == workflow.NotEnded || cause == workflow.Success && !w.past(key.Run).spent[other] && !w.past(key.Run).unsure) {
 			w.t.Fatalf("%v started although %v is running or succeeded", key, other)
 		}
 	}

@@ -27,7 +27,8 @@ type log struct {
 	everyJob bool
 	since    time.Time // what ended earlier is no news
 
-	ended   map[string]news  // the jobs whose end has been told
+	ended   map[string]bool
+	ends    map[string]news  // the last that was told of each job
 	told    map[string]int32 // each job's last attempt that has been told
 	behind  bool             // only a listing can tell what has been missed
 	counts  string           // as last printed
@@ -43,7 +44,7 @@ type news struct {
 }
 
 func newLog(out *text.Printer, run *pb.Run, everyJob bool, since time.Time) *log {
-	return &log{out: out, run: run, everyJob: everyJob, since: since, ended: map[string]news{}, told: map[string]int32{}}
+	return &log{out: out, run: run, everyJob: everyJob, since: since, ended: map[string]bool{}, ends: map[string]news{}, told: map[string]int32{}}
 }
 
 func (l *log) update(ctx context.Context, engine *client.Client, u *pb.Update) {
@@ -118,7 +119,7 @@ func (l *log) catchUp(ctx context.Context, engine *client.Client) error {
 		if err != nil {
 			return err
 		}
-		if l.ended[job.Id] != (news{job.Attempts, job.State}) {
+		if !l.ended[job.Id] || l.ends[job.Id] != (news{job.Attempts, job.State}) {
 			jobs = append(jobs, job)
 		}
 	}
@@ -139,9 +140,11 @@ func (l *log) tell(ctx context.Context, engine *client.Client, jobs []*pb.Job) e
 		}
 		switch end := (news{job.Attempts, job.State}); {
 		case !report.Ended(job.State):
-			delete(l.ended, job.Id) // it may have been rerun
-		case l.ended[job.Id] != end:
-			l.ended[job.Id], l.told[job.Id] = end, job.Attempts
+			delete(l.ended, job.Id) // it may have been rerun, or the update may be older than a listing
+		case l.ends[job.Id] == end:
+			l.ended[job.Id] = true
+		default:
+			l.ended[job.Id], l.ends[job.Id], l.told[job.Id] = true, end, job.Attempts
 			if at := endOf(decisive(job), now); !at.Before(l.since) {
 				l.print(at, ending(job))
 			}
@@ -165,7 +168,7 @@ func (l *log) tellRetries(ctx context.Context, engine *client.Client, job *pb.Jo
 	}
 	for _, a := range detail.History {
 		at := endOf(a, time.Now())
-		if a.Number > l.told[job.Id] && a.Number <= retries && a.Cause != pb.Cause_CAUSE_SUCCESS && !at.Before(l.since) {
+		if a.Number > l.told[job.Id] && a.Number <= retries && a.Cause != pb.Cause_CAUSE_SUCCESS && a.Cause != pb.Cause_CAUSE_CANCELLED && !at.Before(l.since) {
 			l.print(at, text.Plain.Of(fmt.Sprintf("%s will be retried: %s (attempt %d)", job.Id, a.Outcome, a.Number)))
 		}
 	}
