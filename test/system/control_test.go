@@ -159,3 +159,19 @@ func TestRequestIDs(t *testing.T) {
 	_, err := api.Pause(t.Context(), &pb.PauseRequest{Run: run, RequestId: "once"})
 	equal(t, "the answer to another call with that id", status.Code(err), codes.InvalidArgument)
 }
+
+func TestSiteLimitLastsWhileTheSiteHasRuns(t *testing.T) {
+	u := localUser(t)
+	over := u.Submit(job(`id="a"`, "true"))
+	u.Exits(0, "wait", over)
+	first := u.Submit(job(`id="a"`, "echo > started; "+gate("go")))
+	u.AwaitFile("started")
+	u.Exits(0, "limit", first, "--site-max-jobs", "1")
+	u.Exits(0, "resume", over)
+	second := u.Submit(job(`id="b"`, "true"))
+	u.KillEngine()
+	awaitReason(t, u, second, "b", "max_jobs 1")
+	u.Write("go", "")
+	u.Exits(0, "wait", second)
+	u.Exits(0, "wait", u.Submit(job(`id="x"`, "touch x; "+gate("y"))+job(`id="y"`, "touch y; "+gate("x"))))
+}

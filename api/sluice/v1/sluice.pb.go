@@ -3004,7 +3004,7 @@ type LimitRequest struct {
 	// For the run or, if one is named, for its groups of that name. Zero lifts the limit.
 	MaxJobs *int32 `protobuf:"varint,4,opt,name=max_jobs,json=maxJobs,proto3,oneof" json:"max_jobs,omitempty"`
 	Group   string `protobuf:"bytes,5,opt,name=group,proto3" json:"group,omitempty"`
-	// For the run's site, over all runs, until a new run brings the settings' value.
+	// For the run's site, over all runs, until none is left there.
 	SiteMaxJobs *int32 `protobuf:"varint,6,opt,name=site_max_jobs,json=siteMaxJobs,proto3,oneof" json:"site_max_jobs,omitempty"`
 	// The run's size on the local site, as in SubmitRequest.
 	Cores         *int32 `protobuf:"varint,7,opt,name=cores,proto3,oneof" json:"cores,omitempty"`

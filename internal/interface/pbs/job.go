@@ -53,6 +53,9 @@ func (j job) holds() string {
 	return strings.ReplaceAll(holds, "n", "")
 }
 
+// aboutOthers is what an array says once some of it has begun, in place of why the rest waits.
+var aboutOthers = regexp.MustCompile(`^(Job Array Began|Subjob )`)
+
 var lacksNodes = regexp.MustCompile(`ineligible state: (down|offline)|Not enough free nodes`)
 
 // entry takes a state that it does not know as alive.
@@ -73,7 +76,7 @@ func (j job) entry() workflow.Entry {
 			e.Reason = "PBS says that its owner holds it"
 		case j.in("W"):
 			e.Reason = "PBS says that it waits for its start time"
-		case comment != "" && !strings.HasPrefix(comment, "Job Array Began") && !strings.HasPrefix(comment, "Job held by"):
+		case comment != "" && !aboutOthers.MatchString(comment) && !strings.HasPrefix(comment, "Job held by"):
 			e.Reason = "PBS says " + comment
 		}
 	case j.in("RE"):

@@ -22,9 +22,15 @@ func (c Cluster) List(ctx context.Context, followed []workflow.Handle) ([]workfl
 }
 
 func entriesOf(jobs []job) (entries []workflow.Entry) {
+	running := map[string]bool{}
+	for _, j := range jobs {
+		running[j.handle.BatchID] = running[j.handle.BatchID] || j.in("R")
+	}
 	for _, j := range jobs {
 		if !j.isArray() && !j.forgotten() {
-			entries = append(entries, j.entry())
+			entry := j.entry()
+			entry.LacksNodes = entry.LacksNodes || j.in("Q") && !running[j.handle.BatchID] && aboutOthers.MatchString(j.comment())
+			entries = append(entries, entry)
 		}
 	}
 	return entries

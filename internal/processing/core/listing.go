@@ -111,7 +111,7 @@ func (c *Core) Listed(listing Listing) {
 		entry, found := index.find(*w.attempt().Handle)
 		found = found && (entry.Handle.Token != "" || w.absentSince == 0) // its id came back as another job's
 		if closed := closure(listing.Queues, w.attempt().Queue); entry.LacksNodes && closed != "" {
-			entry.Stuck, entry.Reason = true, closed+"; "+entry.Reason
+			entry.Stuck, entry.Reason = true, strings.TrimSuffix(closed+"; "+entry.Reason, "; ")
 		}
 		if entry.Unlaunched && w.attempt().StartedAt == 0 {
 			entry.Verdict = workflow.Outcome{Cause: workflow.NodeFailure, Detail: "its node did not launch it"}

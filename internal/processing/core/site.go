@@ -41,19 +41,25 @@ func (s *site) reranked() bool {
 	return slices.ContainsFunc(s.runs, func(r *Run) bool { return r.record.Reranked })
 }
 
-// configure takes a run's settings if it is the newest. One that comes back to life
-// beside others leaves theirs alone.
+// configure takes a run's settings if it is the newest; one that comes back to life beside
+// others leaves theirs alone. A limit that was ordered lasts while the site has runs.
 func (s *site) configure(r *Run) {
-	switch record := &r.record; {
-	case s.config.Kind == "" && record.Pilots:
-		s.config, s.context = r.spec.Site, r.spec.Context
-	case record.Pilots:
-	case record.Settled && len(s.runs) > 0:
-		record.Overrides.SiteMaxJobs = s.limit
-	case len(s.runs) == 0 || record.SubmittedAt >= s.configuredAt:
-		s.config, s.context, s.configuredAt, s.limit = r.spec.Site, r.spec.Context, record.SubmittedAt, record.Overrides.SiteMaxJobs
-		s.config.MaxJobs = *cmp.Or(s.limit, &s.config.MaxJobs)
+	record, alone := &r.record, !slices.ContainsFunc(s.runs, func(other *Run) bool { return !other.record.Pilots && !other.record.State.Ended() })
+	if record.Pilots {
+		if s.config.Kind == "" {
+			s.config, s.context = r.spec.Site, r.spec.Context
+		}
+		return
 	}
+	if alone || !record.Settled && record.SubmittedAt >= s.configuredAt {
+		s.config, s.context, s.configuredAt = r.spec.Site, r.spec.Context, record.SubmittedAt
+	}
+	if alone && record.State.Ended() {
+		s.limit = nil
+	} else if alone {
+		s.limit = record.Overrides.SiteMaxJobs
+	}
+	record.Overrides.SiteMaxJobs, s.config.MaxJobs = s.limit, *cmp.Or(s.limit, &s.config.MaxJobs)
 }
 
 func (s *site) pool(key workflow.PoolKey) *pool {
