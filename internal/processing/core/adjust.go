@@ -3,8 +3,10 @@ package core
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 
+	"sluice/internal/processing/place"
 	"sluice/internal/workflow"
 )
 
@@ -81,17 +83,20 @@ func (c *Core) adjust(s *site) {
 	}
 	b.adjusting, b.need = chosen, first
 	order := Adjust{Site: s.config.Key, Adjustment: workflow.Adjustment{Change: first.change, Level: first.level, Queue: first.queue}}
-	whole := b.wholeArrays(chosen, first.change)
+	for _, w := range chosen {
+		w.expect(first, unsure)
+	}
+	partial, named := b.partlyChosen(), map[workflow.Handle]bool{}
+	single := first.change == workflow.Freeze || first.change == workflow.Thaw || first.change == workflow.Recall
 	for _, w := range chosen {
 		handle := *w.attempt().Handle
-		if whole[handle.Whole()] {
+		if !single && !partial[handle.Token] {
 			handle = handle.Whole()
 		}
-		order.Jobs = append(order.Jobs, handle)
-		w.expect(first, unsure)
+		named[handle] = true
 		order.AfterSave = w.prepare(first.change, handle) || order.AfterSave
 	}
-	order.Jobs = slices.Compact(order.Jobs)
+	order.Jobs = slices.SortedFunc(maps.Keys(named), workflow.Handle.Compare)
 	c.actions.Adjust = append(c.actions.Adjust, order)
 }
 
@@ -137,28 +142,22 @@ func (s *site) mostNeeded(now workflow.Instant) (first need, chosen []*watch) {
 			chosen = append(chosen, w)
 		}
 	}
-	slices.SortFunc(chosen, func(a, b *watch) int { return a.attempt().Handle.Compare(*b.attempt().Handle) })
 	if first.change == workflow.Recall && waiting > 0 {
+		slices.SortFunc(chosen, func(a, b *watch) int { return a.attempt().Handle.Compare(*b.attempt().Handle) })
 		chosen = chosen[max(0, len(chosen)-waiting):]
 	}
 	return first, chosen
 }
 
-// wholeArrays are those of which all that is queued is chosen, if the change can take them whole.
-func (b *batch) wholeArrays(chosen []*watch, change workflow.Change) map[workflow.Handle]bool {
-	whole, isChosen := map[workflow.Handle]bool{}, make(map[*watch]bool, len(chosen))
-	if change == workflow.Freeze || change == workflow.Thaw || change == workflow.Recall {
-		return nil
-	}
-	for _, w := range chosen {
-		whole[w.attempt().Handle.Whole()], isChosen[w] = true, true
-	}
+// partlyChosen are the submissions with queued jobs that the open adjustment is not for.
+func (b *batch) partlyChosen() map[workflow.Token]bool {
+	partial := map[workflow.Token]bool{}
 	for _, w := range b.watches {
-		if w.queued() && !isChosen[w] {
-			delete(whole, w.attempt().Handle.Whole())
+		if w.adjustedAt != place.Never && w.queued() {
+			partial[w.attempt().Handle.Token] = true
 		}
 	}
-	return whole
+	return partial
 }
 
 var errNotHeld = errors.New("it is no longer held")

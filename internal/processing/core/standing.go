@@ -36,9 +36,9 @@ func unsureIf(possible bool) belief {
 // standing is how a batch system has an attempt, as against how its marks want it.
 type standing struct {
 	held, frozen belief
-	level        int    // -1 if unsure
-	recalled     belief // yes while a call that may delete it, to be submitted again, is open
-	adjustedAt   workflow.Instant
+	level        int              // -1 if unsure
+	recalled     belief           // yes while a call that may delete it, to be submitted again, is open
+	adjustedAt   workflow.Instant // never, while a call is open
 
 	refused need
 	refusal string
