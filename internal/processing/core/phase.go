@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"sluice/internal/workflow"
 )
@@ -27,19 +29,24 @@ func (r *Run) idle() bool {
 
 // Trouble says what holds up the run as a whole, if anything does.
 func (r *Run) Trouble() string {
+	if r.record.State.Ended() {
+		return ""
+	}
 	if r.Phase() == workflow.RunStalled {
-		return r.record.Stall
+		return strings.TrimSuffix(r.record.Stall+". Also, "+r.disobedience(), ". Also, ")
 	}
-	if outage := r.outage(); outage != "" || r.record.State.Ended() {
-		return outage
-	}
+	return cmp.Or(r.outage(), r.disobedience(), r.refusal())
+}
+
+// disobedience is the failure of an order that has yet to reach the batch system.
+func (r *Run) disobedience() string {
 	switch w := r.unstopped; {
 	case w != nil && w.stopErr != nil && r.site.batch.watches[w.key] == w && w.stopping():
 		return w.whyNotStopped()
 	case r.disobeyed != nil && r.disobeyed.refusal != "" && r.site.batch.watches[r.disobeyed.key] == r.disobeyed:
 		return r.disobeyed.whyRefused()
 	}
-	return r.refusal()
+	return ""
 }
 
 // outage is a fault that keeps the engine from following the run.
