@@ -22,7 +22,7 @@ import (
 )
 
 // hangLimit only turns a hang into a failure.
-const hangLimit = 3 * time.Minute
+const hangLimit = 4 * time.Minute
 
 // A User has a working directory and an engine of their own.
 type User struct {

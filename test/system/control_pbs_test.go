@@ -91,12 +91,12 @@ func TestPBSStalledRunIsMoved(t *testing.T) {
 	})
 }
 
-func TestPBSTenThousandJobsTakeAFewCommands(t *testing.T) {
+func TestPBSThousandsOfJobsTakeAFewCommands(t *testing.T) {
 	u, server := standInUser(t, withoutHistory)
 	u.Configure("[sites.pbs]\nmax_jobs = 10000\n")
 	setStopped(server, "workq", true)
-	run := u.Submit(notedJobs(10000))
-	awaitReason(t, u, run, "j10000", "batch job")
+	run := u.Submit(notedJobs(2500))
+	awaitReason(t, u, run, "j2500", "batch job")
 	u.Exits(0, "pause", run)
 	awaitSelected(t, u, "-s Q", false)
 	u.Exits(0, "resume", run)

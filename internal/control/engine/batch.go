@@ -118,7 +118,7 @@ func (e *Engine) adjust(order core.Adjust) {
 func (e *Engine) probe(probes []core.Probe) {
 	for _, probe := range probes {
 		if wrapper.Unclaimed(probe.Folder, probe.Key) {
-			e.post(func() { e.core.Unclaimed(probe.Key) })
+			e.post(func() { e.core.Unclaimed(probe) })
 		}
 	}
 }

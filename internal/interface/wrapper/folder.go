@@ -67,7 +67,7 @@ func parseRecord(run workflow.RunID, name, line string) (workflow.Report, error)
 	r.Handle.BatchID, r.Handle.Cluster, _ = strings.Cut(r.Handle.BatchID, ";")
 	_, notArray := fmt.Sscan(element, &r.Handle.Element)
 	r.Handle.Array = notArray == nil
-	switch kind {
+	switch kind, _, _ = strings.Cut(kind, "."); kind { // each copy may decline, so its token follows
 	case "started":
 		return r, nil
 	case "declined":

@@ -48,7 +48,7 @@ sluice_terminated=0
 trap 'sluice_terminated=1' TERM
 trap : USR1 USR2
 sluice_started=$(command -p date +%s%N)
-sluice_paused && sluice_record declined && exit 0
+sluice_paused && sluice_record "declined.$sluice_token" && exit 0
 sluice_persist sluice_claim || exit 97
 if [[ ! -d $sluice_dir || ! -x $sluice_dir ]]; then
   sluice_persist sluice_record homeless

@@ -23,7 +23,7 @@ func (w *watch) absent(poll Poll) {
 	case w.recalled != no && w.queued() && !r.blind:
 		w.giveUp()
 	case w.removed && w.queued() && w.absentSince < poll.at && !overdue:
-		r.core.actions.Probe = append(r.core.actions.Probe, Probe{r.record.Folder, w.key})
+		w.probe(false)
 	case ask:
 		r.site.batch.departed = append(r.site.batch.departed, *handle)
 	case !w.open():
@@ -52,16 +52,35 @@ func (w *watch) giveUp() {
 type Probe struct {
 	Folder string
 	Key    workflow.AttemptKey
+
+	watch     *watch
+	completed bool // as the batch system has it
+}
+
+func (w *watch) probe(completed bool) {
+	w.run.core.actions.Probe = append(w.run.core.actions.Probe, Probe{w.run.record.Folder, w.key, w, completed})
 }
 
 // Unclaimed says that a probed attempt never started, so it has no exit record to wait for.
-func (c *Core) Unclaimed(key workflow.AttemptKey) {
-	if r := c.runs[key.Run]; r != nil {
-		if w := r.site.batch.watches[key]; w != nil && w.removed && w.queued() && r.paused(key.Job) {
-			w.setBack("") // it may have declined
-		} else if w != nil && w.removed && w.queued() {
-			r.finish(key.Job, c.now, workflow.Outcome{Cause: workflow.Cancellation})
-		}
+func (c *Core) Unclaimed(probe Probe) {
+	switch w := probe.watch; {
+	case w.run.site.batch.watches[w.key] != w || !w.unclaimed():
+	case probe.completed || w.run.marks[w.key.Job].Restraint != workflow.Unpaused:
+		w.declined()
+	case w.removed:
+		w.run.finish(w.key.Job, c.now, workflow.Outcome{Cause: workflow.Cancellation})
+	}
+}
+
+// unclaimed holds until a wrapper's record says otherwise, even if a listing has it running.
+func (w *watch) unclaimed() bool { return w.open() && w.attempt().StartedAt == 0 }
+
+// declined withdraws an attempt whose wrapper has left without the claim.
+func (w *watch) declined() {
+	if w.run.marks[w.key.Job].Restraint != workflow.Unpaused || w.stopping() {
+		w.setBack("")
+	} else {
+		w.setBack("its script left without starting it, as it does during a pause")
 	}
 }
 

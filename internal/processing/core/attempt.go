@@ -40,12 +40,8 @@ func (c *Core) Observe(report workflow.Report) {
 	if !report.Declined {
 		c.observe(report, nil)
 	} else if r := c.runs[report.Key.Run]; r != nil {
-		if w := r.site.batch.watches[report.Key]; w != nil && w.queued() && w.attempt().Handle.Token == report.Handle.Token {
-			message := "its node took it to be paused"
-			if r.paused(w.key.Job) || w.stopping() {
-				message = ""
-			}
-			w.setBack(message)
+		if w := r.site.batch.watches[report.Key]; w != nil && w.unclaimed() && w.attempt().Handle.Token == report.Handle.Token {
+			w.declined()
 		}
 	}
 }

@@ -185,6 +185,10 @@ func (w *watch) judged(verdict workflow.Outcome) {
 		w.finishKilled()
 	default:
 		w.reason = "it has ended, and its exit record has not appeared yet"
+		// It may have declined. But claims can be deleted, so one that must not be repeated waits.
+		if r.record.Held && w.unclaimed() && !r.w.TemplateOf(j).Retry.NotRestartable {
+			w.probe(true)
+		}
 	}
 }
 

@@ -65,8 +65,8 @@ func (s *scenario) describeChanges(actions core.Actions) (text string) {
 		}
 		text += "\n"
 	}
-	for _, probe := range actions.Probe {
-		text += fmt.Sprintln("probe", name(probe.Key))
+	for _, s.probe = range actions.Probe {
+		text += fmt.Sprintln("probe", name(s.probe.Key))
 	}
 	return text
 }

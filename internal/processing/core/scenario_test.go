@@ -23,7 +23,7 @@ import (
 //	start JOB, end JOB... [OUTCOME]    reports from a worker or a wrapper
 //	receipt ANSWER                     to the last submission; ids count from 1
 //	listing [error] [blind]            to the last poll (JOB STATE on each line)
-//	attach [JOB...], returned JOB..., stopped [error], unclaimed JOB
+//	attach [JOB...], returned JOB..., stopped [error], unclaimed, declined JOB
 //	pause|freeze|resume|cancel|skip|rerun|priority|limit|move RUN [JOB...] [to=] [group=] [memory=]    (rerun takes a new workflow)
 //	adjusted [error] [JOB...]          to the last change of batch jobs, with those recalled
 //	events
@@ -46,6 +46,7 @@ type scenario struct {
 	lastID   int
 	poll     core.Poll
 	read     core.Read
+	probe    core.Probe
 	pilots   int
 	stop     core.Stop
 	diskFull bool
@@ -82,7 +83,9 @@ func (s *scenario) play(t *testing.T, d *datadriven.TestData) string {
 	case "stopped":
 		s.Stopped(s.stop, map[bool]error{true: errors.New("no answer")}[slices.Contains(words, "error")])
 	case "unclaimed":
-		s.Unclaimed(s.keys[words[0]])
+		s.Unclaimed(s.probe)
+	case "declined":
+		s.Observe(workflow.Report{Key: s.keys[words[0]], Handle: new(s.handles[words[0]]), Declined: true})
 	case "pause", "freeze", "resume", "cancel", "skip", "rerun", "priority", "limit", "move":
 		return s.command(d.Cmd, words, d.Input)
 	case "adjusted":

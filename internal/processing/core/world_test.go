@@ -42,11 +42,11 @@ type world struct {
 }
 
 type batchJob struct {
-	key     workflow.AttemptKey
-	entry   workflow.Entry
-	claimed bool
-	purged  bool
-	frozen  bool
+	key               workflow.AttemptKey
+	entry             workflow.Entry
+	claimed, declined bool
+	purged            bool
+	frozen            bool
 }
 
 func (w *world) decide() {
@@ -222,6 +222,11 @@ func (w *world) startQueued(n int) {
 			job.entry.Verdict = workflow.Exited(0)
 			continue
 		}
+		if w.byID[job.key.Run].State(job.key.Job) == workflow.Paused && rapid.Bool().Draw(w.t, "sees the pause") {
+			job.declined = true
+			w.spool = append(w.spool, workflow.Report{Key: job.key, Handle: new(job.entry.Handle), Declined: true})
+			continue
+		}
 		job.claimed = true
 		w.begin(job.key)
 		w.startPilot(job.key)
@@ -271,6 +276,9 @@ func (w *world) answerStops(works bool) {
 
 func (w *world) purge() {
 	for _, job := range w.queue {
+		if job.declined {
+			job.entry.Verdict = workflow.Exited(0)
+		}
 		job.purged = job.entry.Verdict.Cause != workflow.NotEnded
 	}
 }
