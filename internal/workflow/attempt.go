@@ -92,6 +92,9 @@ func Exited(code int) Outcome {
 	return Outcome{Cause: ExitCode, Code: int32(code)}
 }
 
+// Requeued is the outcome of an attempt that its batch system cut short and put back.
+func Requeued() Outcome { return Outcome{Cause: NodeFailure, Detail: "the batch system requeued it"} }
+
 // Terminated reports whether the command may have died of SIGKILL or SIGTERM,
 // in which case whoever sent that knows the true cause.
 func (o Outcome) Terminated() bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // A Token names one call to a batch system. It is saved before the call and
@@ -56,6 +57,10 @@ type Submission struct {
 	Options   []Option
 	Tasks     []Task
 }
+
+// BatchMinutes is the time limit that a batch job gets for a walltime: whole minutes, as
+// Slurm counts no finer and PBS looks no more often.
+func BatchMinutes(walltime time.Duration) int { return int((walltime + time.Minute - 1) / time.Minute) }
 
 // An Answer is what became of a submission.
 type Answer uint8

@@ -87,9 +87,8 @@ func chunk(s *workflow.Submission, cores, gpus string, memory workflow.Size) str
 	return text
 }
 
-// clock rounds up to the minute, as on every batch system: PBS looks no more often.
 func clock(d time.Duration) string {
-	minutes := int((d + time.Minute - 1) / time.Minute)
+	minutes := workflow.BatchMinutes(d)
 	return fmt.Sprintf("%02d:%02d:00", minutes/60, minutes%60)
 }
 

@@ -58,9 +58,8 @@ func (Cluster) OnEachNode(shape workflow.Resources, script, word string) string 
 	return "exec " + line
 }
 
-// clock rounds up to the minute, as Slurm would.
 func clock(d time.Duration) string {
-	minutes := int((d + time.Minute - 1) / time.Minute)
+	minutes := workflow.BatchMinutes(d)
 	text := fmt.Sprintf("%02d:%02d:00", minutes/60%24, minutes%60)
 	if days := minutes / (24 * 60); days > 0 {
 		return fmt.Sprint(days, "-", text)

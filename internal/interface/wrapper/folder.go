@@ -75,7 +75,7 @@ func parseRecord(run workflow.RunID, name, line string) (workflow.Report, error)
 		return r, nil
 	case "requeued":
 		r.EndedAt = r.StartedAt
-		r.Outcome = workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the batch system requeued it"}
+		r.Outcome = workflow.Requeued()
 		return r, nil
 	case "homeless":
 		r.EndedAt = r.StartedAt

@@ -100,7 +100,7 @@ func (s *site) rewatch(r *Run, key workflow.AttemptKey) {
 		b.notBefore = min(b.notBefore, w.sentAt.Add(listingLag))
 	}
 	if w.stopping() {
-		b.toStop = append(b.toStop, key)
+		w.stopAgain()
 	}
 	w.doubt()
 	s.readjust()

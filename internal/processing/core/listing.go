@@ -110,8 +110,10 @@ func (c *Core) Listed(listing Listing) {
 		}
 		entry, found := index.find(*w.attempt().Handle)
 		found = found && (entry.Handle.Token != "" || w.absentSince == 0) // its id came back as another job's
-		if closed := closure(listing.Queues, w.attempt().Queue); entry.LacksNodes && closed != "" {
-			entry.Stuck, entry.Reason = true, strings.TrimSuffix(closed+"; "+entry.Reason, "; ")
+		if entry.LacksNodes {
+			if closed := closure(listing.Queues, w.attempt().Queue); closed != "" {
+				entry.Stuck, entry.Reason = true, strings.TrimSuffix(closed+"; "+entry.Reason, "; ")
+			}
 		}
 		if entry.Unlaunched && w.attempt().StartedAt == 0 {
 			entry.Verdict = workflow.Outcome{Cause: workflow.NodeFailure, Detail: "its node did not launch it"}
@@ -162,7 +164,7 @@ func (w *watch) listed(entry workflow.Entry, asked workflow.Instant) {
 	case (wasStuck && w.stuck && !entry.Started || entry.Waiting && w.attempt().KilledWith != 0) && w.open() && !w.queued() && asked > w.claimedAt:
 		// It would say so itself, but only once it had started again.
 		w.run.core.actions.Stop = append(w.run.core.actions.Stop, Stop{Site: w.run.site.config.Key, Jobs: []workflow.Handle{handle}})
-		w.run.finish(w.key.Job, w.run.core.now, workflow.Outcome{Cause: workflow.NodeFailure, Detail: "the batch system requeued it"})
+		w.run.finish(w.key.Job, w.run.core.now, workflow.Requeued())
 	case entry.Started && w.queued():
 		w.run.setState(w.key.Job, workflow.Running)
 	}

@@ -83,7 +83,7 @@ func (r *Run) nextResources(j workflow.JobIndex) workflow.Resources {
 		next.Memory = doubled(next.Memory, cmp.Or(memory, workflow.MaxSize))
 	case workflow.Timeout:
 		if last.Handle != nil { // it had whole minutes
-			next.Walltime = (next.Walltime + time.Minute - 1).Truncate(time.Minute)
+			next.Walltime = time.Duration(workflow.BatchMinutes(next.Walltime)) * time.Minute
 		}
 		next.Walltime = doubled(next.Walltime, cmp.Or(walltime, workflow.MaxDuration))
 	default:
