@@ -3709,6 +3709,78 @@ func (x *Engine) GetStateDirectory() string {
 	return ""
 }
 
+type ReloadRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReloadRequest) Reset() {
+	*x = ReloadRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReloadRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReloadRequest) ProtoMessage() {}
+
+func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
+func (*ReloadRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{42}
+}
+
+type ReloadResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReloadResponse) Reset() {
+	*x = ReloadResponse{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReloadResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReloadResponse) ProtoMessage() {}
+
+func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
+func (*ReloadResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{43}
+}
+
 type StopRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -3717,7 +3789,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3729,7 +3801,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3742,7 +3814,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{42}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{44}
 }
 
 type StopResponse struct {
@@ -3757,7 +3829,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3769,7 +3841,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3782,7 +3854,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{43}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *StopResponse) GetPid() int32 {
@@ -4083,7 +4155,9 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
 	"\x03pid\x18\x03 \x01(\x05R\x03pid\x12'\n" +
-	"\x0fstate_directory\x18\x04 \x01(\tR\x0estateDirectory\"\r\n" +
+	"\x0fstate_directory\x18\x04 \x01(\tR\x0estateDirectory\"\x0f\n" +
+	"\rReloadRequest\"\x10\n" +
+	"\x0eReloadResponse\"\r\n" +
 	"\vStopRequest\"=\n" +
 	"\fStopResponse\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x1b\n" +
@@ -4159,7 +4233,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"VERDICT_OK\x10\x01\x12\x13\n" +
 	"\x0fVERDICT_WARNING\x10\x02\x12\x13\n" +
 	"\x0fVERDICT_PROBLEM\x10\x03\x12\x13\n" +
-	"\x0fVERDICT_SKIPPED\x10\x042\xbe\t\n" +
+	"\x0fVERDICT_SKIPPED\x10\x042\xfd\t\n" +
 	"\x06Sluice\x122\n" +
 	"\x06Submit\x12\x18.sluice.v1.SubmitRequest\x1a\x0e.sluice.v1.Run\x127\n" +
 	"\x06DryRun\x12\x18.sluice.v1.SubmitRequest\x1a\x11.sluice.v1.Script0\x01\x122\n" +
@@ -4182,7 +4256,8 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\n" +
 	"ListEvents\x12\x1c.sluice.v1.ListEventsRequest\x1a\x1d.sluice.v1.ListEventsResponse\x128\n" +
 	"\x06Doctor\x12\x18.sluice.v1.DoctorRequest\x1a\x12.sluice.v1.Finding0\x01\x12;\n" +
-	"\tGetEngine\x12\x1b.sluice.v1.GetEngineRequest\x1a\x11.sluice.v1.Engine\x127\n" +
+	"\tGetEngine\x12\x1b.sluice.v1.GetEngineRequest\x1a\x11.sluice.v1.Engine\x12=\n" +
+	"\x06Reload\x12\x18.sluice.v1.ReloadRequest\x1a\x19.sluice.v1.ReloadResponse\x127\n" +
 	"\x04Stop\x12\x16.sluice.v1.StopRequest\x1a\x17.sluice.v1.StopResponseB\x1fZ\x1dsluice/api/sluice/v1;sluicev1b\x06proto3"
 
 var (
@@ -4198,7 +4273,7 @@ func file_sluice_v1_sluice_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
+var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_sluice_v1_sluice_proto_goTypes = []any{
 	(Pack)(0),                     // 0: sluice.v1.Pack
 	(RunState)(0),                 // 1: sluice.v1.RunState
@@ -4249,40 +4324,42 @@ var file_sluice_v1_sluice_proto_goTypes = []any{
 	(*Finding)(nil),               // 46: sluice.v1.Finding
 	(*GetEngineRequest)(nil),      // 47: sluice.v1.GetEngineRequest
 	(*Engine)(nil),                // 48: sluice.v1.Engine
-	(*StopRequest)(nil),           // 49: sluice.v1.StopRequest
-	(*StopResponse)(nil),          // 50: sluice.v1.StopResponse
-	nil,                           // 51: sluice.v1.SubmitRequest.ParamsEntry
-	nil,                           // 52: sluice.v1.Run.ParamsEntry
-	nil,                           // 53: sluice.v1.RerunRequest.ParamsEntry
-	(*timestamppb.Timestamp)(nil), // 54: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 55: google.protobuf.Duration
+	(*ReloadRequest)(nil),         // 49: sluice.v1.ReloadRequest
+	(*ReloadResponse)(nil),        // 50: sluice.v1.ReloadResponse
+	(*StopRequest)(nil),           // 51: sluice.v1.StopRequest
+	(*StopResponse)(nil),          // 52: sluice.v1.StopResponse
+	nil,                           // 53: sluice.v1.SubmitRequest.ParamsEntry
+	nil,                           // 54: sluice.v1.Run.ParamsEntry
+	nil,                           // 55: sluice.v1.RerunRequest.ParamsEntry
+	(*timestamppb.Timestamp)(nil), // 56: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 57: google.protobuf.Duration
 }
 var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	8,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
 	8,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
 	9,  // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
-	51, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
+	53, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
 	0,  // 4: sluice.v1.SubmitRequest.pack:type_name -> sluice.v1.Pack
 	11, // 5: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
 	1,  // 6: sluice.v1.Run.state:type_name -> sluice.v1.RunState
 	14, // 7: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
-	54, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
-	54, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	55, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
-	52, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
-	54, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
+	56, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
+	56, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	57, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
+	54, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
+	56, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
 	2,  // 13: sluice.v1.Job.state:type_name -> sluice.v1.JobState
 	17, // 14: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
 	15, // 15: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
-	55, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
+	57, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
 	17, // 17: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
 	18, // 18: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
-	54, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
-	54, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	54, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	56, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
+	56, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	56, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
 	3,  // 22: sluice.v1.Attempt.cause:type_name -> sluice.v1.Cause
-	55, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
-	55, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
+	57, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
+	57, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
 	13, // 25: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
 	2,  // 26: sluice.v1.ListJobsRequest.states:type_name -> sluice.v1.JobState
 	15, // 27: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
@@ -4297,13 +4374,13 @@ var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	8,  // 36: sluice.v1.RerunRequest.document:type_name -> sluice.v1.File
 	8,  // 37: sluice.v1.RerunRequest.files:type_name -> sluice.v1.File
 	9,  // 38: sluice.v1.RerunRequest.globs:type_name -> sluice.v1.Glob
-	53, // 39: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
+	55, // 39: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
 	18, // 40: sluice.v1.RerunRequest.resources:type_name -> sluice.v1.Resources
 	13, // 41: sluice.v1.Change.run:type_name -> sluice.v1.Run
-	54, // 42: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
+	56, // 42: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
 	5,  // 43: sluice.v1.Event.kind:type_name -> sluice.v1.EventKind
 	42, // 44: sluice.v1.ListEventsResponse.events:type_name -> sluice.v1.Event
-	55, // 45: sluice.v1.DoctorRequest.timeout:type_name -> google.protobuf.Duration
+	57, // 45: sluice.v1.DoctorRequest.timeout:type_name -> google.protobuf.Duration
 	6,  // 46: sluice.v1.Finding.verdict:type_name -> sluice.v1.Verdict
 	7,  // 47: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
 	7,  // 48: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
@@ -4325,30 +4402,32 @@ var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	43, // 64: sluice.v1.Sluice.ListEvents:input_type -> sluice.v1.ListEventsRequest
 	45, // 65: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
 	47, // 66: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
-	49, // 67: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
-	13, // 68: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
-	12, // 69: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
-	13, // 70: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
-	21, // 71: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
-	16, // 72: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
-	24, // 73: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
-	26, // 74: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
-	29, // 75: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
-	31, // 76: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
-	41, // 77: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
-	41, // 78: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
-	41, // 79: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
-	41, // 80: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
-	41, // 81: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
-	41, // 82: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
-	41, // 83: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
-	41, // 84: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
-	44, // 85: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
-	46, // 86: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
-	48, // 87: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
-	50, // 88: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
-	68, // [68:89] is the sub-list for method output_type
-	47, // [47:68] is the sub-list for method input_type
+	49, // 67: sluice.v1.Sluice.Reload:input_type -> sluice.v1.ReloadRequest
+	51, // 68: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
+	13, // 69: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
+	12, // 70: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
+	13, // 71: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
+	21, // 72: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
+	16, // 73: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
+	24, // 74: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
+	26, // 75: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
+	29, // 76: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
+	31, // 77: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
+	41, // 78: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
+	41, // 79: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
+	41, // 80: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
+	41, // 81: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
+	41, // 82: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
+	41, // 83: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
+	41, // 84: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
+	41, // 85: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
+	44, // 86: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
+	46, // 87: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
+	48, // 88: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
+	50, // 89: sluice.v1.Sluice.Reload:output_type -> sluice.v1.ReloadResponse
+	52, // 90: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
+	69, // [69:91] is the sub-list for method output_type
+	47, // [47:69] is the sub-list for method input_type
 	47, // [47:47] is the sub-list for extension type_name
 	47, // [47:47] is the sub-list for extension extendee
 	0,  // [0:47] is the sub-list for field type_name
@@ -4368,7 +4447,7 @@ func file_sluice_v1_sluice_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_sluice_proto_rawDesc), len(file_sluice_v1_sluice_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   47,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

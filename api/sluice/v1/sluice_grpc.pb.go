@@ -39,6 +39,7 @@ const (
 	Sluice_ListEvents_FullMethodName = "/sluice.v1.Sluice/ListEvents"
 	Sluice_Doctor_FullMethodName     = "/sluice.v1.Sluice/Doctor"
 	Sluice_GetEngine_FullMethodName  = "/sluice.v1.Sluice/GetEngine"
+	Sluice_Reload_FullMethodName     = "/sluice.v1.Sluice/Reload"
 	Sluice_Stop_FullMethodName       = "/sluice.v1.Sluice/Stop"
 )
 
@@ -93,6 +94,8 @@ type SluiceClient interface {
 	// Doctor tries a site, and sends each finding as it is made.
 	Doctor(ctx context.Context, in *DoctorRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Finding], error)
 	GetEngine(ctx context.Context, in *GetEngineRequest, opts ...grpc.CallOption) (*Engine, error)
+	// Reload reads the settings again. With a mistake in them, it changes nothing.
+	Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error)
 	// Stop ends the engine and leaves jobs running.
 	Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error)
 }
@@ -341,6 +344,16 @@ func (c *sluiceClient) GetEngine(ctx context.Context, in *GetEngineRequest, opts
 	return out, nil
 }
 
+func (c *sluiceClient) Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReloadResponse)
+	err := c.cc.Invoke(ctx, Sluice_Reload_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sluiceClient) Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(StopResponse)
@@ -402,6 +415,8 @@ type SluiceServer interface {
 	// Doctor tries a site, and sends each finding as it is made.
 	Doctor(*DoctorRequest, grpc.ServerStreamingServer[Finding]) error
 	GetEngine(context.Context, *GetEngineRequest) (*Engine, error)
+	// Reload reads the settings again. With a mistake in them, it changes nothing.
+	Reload(context.Context, *ReloadRequest) (*ReloadResponse, error)
 	// Stop ends the engine and leaves jobs running.
 	Stop(context.Context, *StopRequest) (*StopResponse, error)
 	mustEmbedUnimplementedSluiceServer()
@@ -473,6 +488,9 @@ func (UnimplementedSluiceServer) Doctor(*DoctorRequest, grpc.ServerStreamingServ
 }
 func (UnimplementedSluiceServer) GetEngine(context.Context, *GetEngineRequest) (*Engine, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetEngine not implemented")
+}
+func (UnimplementedSluiceServer) Reload(context.Context, *ReloadRequest) (*ReloadResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reload not implemented")
 }
 func (UnimplementedSluiceServer) Stop(context.Context, *StopRequest) (*StopResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Stop not implemented")
@@ -830,6 +848,24 @@ func _Sluice_GetEngine_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Sluice_Reload_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReloadRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Reload(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Reload_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Reload(ctx, req.(*ReloadRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Sluice_Stop_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(StopRequest)
 	if err := dec(in); err != nil {
@@ -918,6 +954,10 @@ var Sluice_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetEngine",
 			Handler:    _Sluice_GetEngine_Handler,
+		},
+		{
+			MethodName: "Reload",
+			Handler:    _Sluice_Reload_Handler,
 		},
 		{
 			MethodName: "Stop",

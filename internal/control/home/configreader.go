@@ -76,12 +76,22 @@ func (r *configReader) setTable(prefix string, table map[string]any, target any)
 			r.setSites(key, table[name])
 		case field.Type() == reflect.TypeFor[[]workflow.Hook]():
 			r.addHooks(key, table[name])
+		case isSection(field):
+			if section, ok := table[name].(map[string]any); ok {
+				r.setTable(key+".", section, field.Addr().Interface())
+			} else {
+				r.refuse(key, fmt.Sprintf("write it as a section, [%s]", key))
+			}
 		default:
 			if err := setValue(field, table[name]); err != nil {
 				r.refuse(key, err.Error())
 			}
 		}
 	}
+}
+
+func isSection(field reflect.Value) bool {
+	return field.Kind() == reflect.Struct && !field.Addr().Type().Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
 func (r *configReader) setSites(key string, value any) {

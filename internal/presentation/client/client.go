@@ -4,6 +4,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,20 +45,30 @@ type Client struct {
 	// Notify tells the user why a call is taking long.
 	Notify func(message string)
 
-	home    home.Home
-	starter *starter // nil: never start an engine
+	route   route
+	passive bool
 	conn    *grpc.ClientConn
 }
 
-// New returns a client that starts an engine whenever it finds none.
+// A route is a way to an engine. Its connections need no further encryption.
+type route interface {
+	// dial connects to the engine that is running, and gives ErrNoEngine if none is.
+	dial(context.Context) (net.Conn, error)
+	// start brings an engine up, and connects to it.
+	start(ctx context.Context, notify func(string)) (net.Conn, error)
+	// whereabouts completes "it does not answer".
+	whereabouts() string
+}
+
+// New returns a client of the user's own engine, which it starts whenever it finds none.
 func New(h home.Home) *Client {
-	return &Client{Notify: func(string) {}, home: h, starter: &starter{home: h}}
+	return &Client{Notify: func(string) {}, route: &homeRoute{home: h, starter: starter{home: h}}}
 }
 
 // Passive returns a separate client that never starts an engine. Its calls give
 // ErrNoEngine while none is running.
 func (c *Client) Passive() *Client {
-	return &Client{Notify: func(string) {}, home: c.home}
+	return &Client{Notify: func(string) {}, route: c.route, passive: true}
 }
 
 // Close drops the connection. A later call makes a new one.
@@ -72,16 +83,12 @@ func (c *Client) connect(ctx context.Context) error {
 	if c.conn != nil {
 		return nil
 	}
-	socket, err := c.home.Dial(ctx)
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case err != nil && c.starter == nil:
-		return ErrNoEngine
-	case err != nil:
-		if socket, err = c.starter.dial(ctx, c.Notify); err != nil {
-			return err
-		}
+	socket, err := c.route.dial(ctx)
+	if errors.Is(err, ErrNoEngine) && !c.passive && ctx.Err() == nil {
+		socket, err = c.route.start(ctx, c.Notify)
+	}
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
 	}
 	return c.adopt(socket)
 }
@@ -100,7 +107,7 @@ func (c *Client) adopt(socket net.Conn) (err error) {
 			return nil, net.ErrClosed
 		}),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: slow}),
-		// The socket's permissions are the authentication.
+		// The route has done the authentication.
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.MaxCallSendMsgSize(maxMessageBytes)),
 	)
@@ -139,7 +146,7 @@ func (c *Client) persist(ctx context.Context, follower bool, try func(pb.SluiceC
 		case firstFailure.IsZero():
 			firstFailure = time.Now()
 		case failing > patience:
-			return fmt.Errorf("%w: it does not answer on %s; its log is %s", ErrUnreachable, c.home.Socket(), c.home.Log())
+			return fmt.Errorf("%w: it does not answer %s", ErrUnreachable, c.route.whereabouts())
 		case failing > slow:
 			warn()
 		}
@@ -163,7 +170,7 @@ func (c *Client) awaitReturn(ctx context.Context) error {
 	c.Notify("the engine was stopped; waiting for it to come back (`sluice status` starts it)")
 	c.awaitDeparture(ctx)
 	for {
-		if socket, err := c.home.Dial(ctx); err == nil {
+		if socket, err := c.route.dial(ctx); err == nil {
 			return c.adopt(socket)
 		}
 		if err := pause(ctx, idlePollInterval); err != nil {

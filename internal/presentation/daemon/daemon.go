@@ -86,19 +86,21 @@ func serve(ctx context.Context, h home.Home, lease *home.Lease, options Options)
 		}
 	}()
 	host, _ := os.Hostname() // the lease has checked it
-	server := rpc.NewServer(life, end, e, &pb.Engine{Version: options.Version, Host: host, Pid: int32(os.Getpid()), StateDirectory: h.State})
+	about := &pb.Engine{Version: options.Version, Host: host, Pid: int32(os.Getpid()), StateDirectory: h.State}
+	var extras annexes
+	server := rpc.NewServer(life, e, rpc.Process{About: about, Stop: end, Reload: func(context.Context) error { return extras.reload(h) }})
+	extras.open(config)
+	shut := server.Open(rpc.Door{Listener: listener, Identify: rpc.Caller{Name: home.UserName() + "@" + host, Role: rpc.Owner}.Always})
 	slog.Info("the engine has started", "version", options.Version, "pid", os.Getpid(), "socket", h.Socket())
-	go func() { end(server.Serve(listener)) }()
 	if options.OnDemand {
-		go leaveWhenIdle(life, end, e, server, config.IdleExit.Value)
+		go leaveWhenIdle(life, end, e, server, &extras)
 	}
 
 	<-life.Done()
 	cause := context.Cause(life)
 	e.FinishHooks()
-	const patience = 10 * time.Second // for calls under way, and clients that do not read
-	defer time.AfterFunc(patience, server.Stop).Stop()
-	server.GracefulStop()
+	shut()
+	extras.close()
 	if _, unsettled, _ := e.LiveRuns(ctx); errors.Is(cause, errIdle) && unsettled > 0 {
 		return errAgain
 	}
@@ -106,17 +108,17 @@ func serve(ctx context.Context, h home.Home, lease *home.Lease, options Options)
 }
 
 // leaveWhenIdle ends life after a time without calls or unsettled runs.
-func leaveWhenIdle(life context.Context, end context.CancelCauseFunc, e *engine.Engine, server *rpc.Server, limit time.Duration) {
+func leaveWhenIdle(life context.Context, end context.CancelCauseFunc, e *engine.Engine, server *rpc.Server, extras *annexes) {
 	const looks = 4
 	var before int64
 	for quiet := 0; quiet <= looks; quiet++ {
 		select {
 		case <-life.Done():
 			return
-		case <-time.After(limit / looks):
+		case <-time.After(extras.settings().IdleExit.Value / looks):
 		}
 		began, open := server.Calls()
-		if _, unsettled, _ := e.LiveRuns(life); unsettled > 0 || open > 0 || began != before {
+		if _, unsettled, _ := e.LiveRuns(life); unsettled > 0 || open > 0 || began != before || extras.wanted() {
 			quiet, before = 0, began
 		}
 	}

@@ -43,7 +43,7 @@ func readRequest(ctx context.Context, in *pb.SubmitRequest) (engine.Request, err
 	}
 	w.Name = cmp.Or(in.Name, w.Name)
 	request := engine.Request{
-		ID: in.RequestId, Workflow: w, File: bundle.Path, Params: in.Params, Who: caller(),
+		ID: in.RequestId, Workflow: w, File: bundle.Path, Params: in.Params, Who: callerOf(ctx).Name,
 		Dir: in.Directory, Site: in.Site, Cores: int(in.Cores), Replay: in.Replay, Pack: packings[in.Pack],
 		Context: workflow.Context{Env: env, Umask: 0o077, StackLimit: in.StackLimit},
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -24,24 +25,45 @@ import (
 // then wait for another engine rather than start one.
 var ErrStopped = errors.New("the engine was stopped")
 
-// A Server is the gRPC server of one engine.
+// A Process is what the calls ask of the program round the engine.
+type Process struct {
+	About *pb.Engine
+	// Stop ends the server's life.
+	Stop   context.CancelCauseFunc
+	Reload func(context.Context) error
+}
+
+// A Server serves one engine through any number of doors.
 type Server struct {
-	*grpc.Server
+	service     *service
 	life        context.Context
 	began, open atomic.Int64
 }
 
-// NewServer returns a server whose streams end when life does. The Stop call
-// ends life by calling stop.
-func NewServer(life context.Context, stop context.CancelCauseFunc, e *engine.Engine, about *pb.Engine) *Server {
-	s := &Server{life: life}
-	s.Server = grpc.NewServer(grpc.MaxRecvMsgSize(2*reader.MaxBytes), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))
-	pb.RegisterSluiceServer(s.Server, &service{engine: e, about: about, stop: stop})
+// NewServer returns a server whose streams end when life does.
+func NewServer(life context.Context, e *engine.Engine, process Process) *Server {
+	return &Server{life: life, service: &service{engine: e, process: process}}
+}
+
+// Open serves a door until the returned function is called, which lets calls under way finish.
+func (s *Server) Open(door Door) (shut func()) {
+	g := guard{s, door.Identify}
+	server := grpc.NewServer(append(door.Options, grpc.MaxRecvMsgSize(2*reader.MaxBytes), grpc.UnaryInterceptor(g.unary), grpc.StreamInterceptor(g.stream))...)
+	pb.RegisterSluiceServer(server, s.service)
 	healthy := health.NewServer()
 	healthy.SetServingStatus(pb.Sluice_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
-	grpc_health_v1.RegisterHealthServer(s.Server, healthy)
-	reflection.Register(s.Server)
-	return s
+	grpc_health_v1.RegisterHealthServer(server, healthy)
+	reflection.Register(server)
+	go func() {
+		if err := server.Serve(door.Listener); err != nil && !errors.Is(err, grpc.ErrServerStopped) {
+			s.service.process.Stop(err)
+		}
+	}()
+	return func() {
+		const patience = 10 * time.Second // for clients that do not read
+		defer time.AfterFunc(patience, server.Stop).Stop()
+		server.GracefulStop()
+	}
 }
 
 // Calls returns how many calls have ever begun, and how many are open.
@@ -53,21 +75,35 @@ func (s *Server) count() (done func()) {
 	return func() { s.open.Add(-1) }
 }
 
-func (s *Server) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	defer s.count()()
+// A guard stands between one door and the service.
+type guard struct {
+	*Server
+	identify func(context.Context) (Caller, error)
+}
+
+func (g guard) unary(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	ctx, err := admit(ctx, g.identify, call.FullMethod)
+	if err != nil {
+		return nil, err
+	}
+	defer g.count()()
 	response, err := handle(ctx, request)
 	return response, toStatus(err)
 }
 
-func (s *Server) stream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	defer s.count()()
-	ctx, cancel := context.WithCancel(stream.Context())
+func (g guard) stream(server any, stream grpc.ServerStream, call *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	ctx, err := admit(stream.Context(), g.identify, call.FullMethod)
+	if err != nil {
+		return err
+	}
+	defer g.count()()
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.life, cancel)()
+	defer context.AfterFunc(g.life, cancel)()
 	switch err := handle(server, boundStream{stream, ctx}); {
-	case err == nil || s.life.Err() == nil:
+	case err == nil || g.life.Err() == nil:
 		return toStatus(err)
-	case errors.Is(context.Cause(s.life), ErrStopped):
+	case errors.Is(context.Cause(g.life), ErrStopped):
 		return status.Error(codes.Aborted, ErrStopped.Error())
 	}
 	return status.Error(codes.Unavailable, "the engine is restarting")

@@ -15,9 +15,8 @@ const defaultPage, largestPage = 1000, 10_000
 
 type service struct {
 	pb.UnimplementedSluiceServer
-	engine *engine.Engine
-	about  *pb.Engine
-	stop   context.CancelCauseFunc
+	engine  *engine.Engine
+	process Process
 }
 
 func (s *service) Submit(ctx context.Context, in *pb.SubmitRequest) (*pb.Run, error) {
@@ -116,11 +115,15 @@ func (s *service) Why(ctx context.Context, in *pb.WhyRequest) (*pb.WhyResponse, 
 }
 
 func (s *service) GetEngine(context.Context, *pb.GetEngineRequest) (*pb.Engine, error) {
-	return s.about, nil
+	return s.process.About, nil
 }
 
 func (s *service) Stop(ctx context.Context, _ *pb.StopRequest) (*pb.StopResponse, error) {
 	running, _, err := s.engine.LiveRuns(ctx)
-	s.stop(ErrStopped)
-	return &pb.StopResponse{Pid: s.about.Pid, LiveRuns: int32(running)}, err
+	s.process.Stop(ErrStopped)
+	return &pb.StopResponse{Pid: s.process.About.Pid, LiveRuns: int32(running)}, err
+}
+
+func (s *service) Reload(ctx context.Context, _ *pb.ReloadRequest) (*pb.ReloadResponse, error) {
+	return &pb.ReloadResponse{}, s.process.Reload(ctx)
 }

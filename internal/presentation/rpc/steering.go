@@ -4,11 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
-	"os/user"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	pb "sluice/api/sluice/v1"
@@ -19,30 +16,20 @@ import (
 	"sluice/internal/workflow"
 )
 
-// caller is the only user whom the engine's socket lets in.
-var caller = sync.OnceValue(func() string {
-	name := fmt.Sprint(os.Getuid())
-	if known, err := user.Current(); err == nil {
-		name = known.Username
-	}
-	host, _ := os.Hostname() // the lease has checked it
-	return name + "@" + host
-})
-
 type steeringRequest interface {
 	GetRun() string
 	GetRequestId() string
 }
 
 // steer checks what all orders have in common, and gives one.
-func steer(in steeringRequest, patterns []string, mistake string, give func(engine.Target) (engine.Change, error)) (*pb.Change, error) {
+func steer(ctx context.Context, in steeringRequest, patterns []string, mistake string, give func(engine.Target) (engine.Change, error)) (*pb.Change, error) {
 	if len(in.GetRequestId()) > maxName {
 		mistake = fmt.Sprintf("a request_id has at most %d bytes", maxName)
 	}
 	if mistake != "" {
 		return nil, invalid(mistake)
 	}
-	change, err := give(engine.Target{Run: in.GetRun(), Patterns: patterns, Who: caller(), RequestID: in.GetRequestId()})
+	change, err := give(engine.Target{Run: in.GetRun(), Patterns: patterns, Who: callerOf(ctx).Name, RequestID: in.GetRequestId()})
 	return &pb.Change{Run: runMessage(change.Run), Jobs: int32(change.Jobs), JobIds: change.First, Changed: change.Changed, Notes: change.Notes}, err
 }
 
@@ -51,23 +38,23 @@ func (s *service) order(ctx context.Context, order core.Order) func(engine.Targe
 }
 
 func (s *service) Pause(ctx context.Context, in *pb.PauseRequest) (*pb.Change, error) {
-	return steer(in, in.Patterns, "", s.order(ctx, core.Pause{Now: in.Now}))
+	return steer(ctx, in, in.Patterns, "", s.order(ctx, core.Pause{Now: in.Now}))
 }
 
 func (s *service) Resume(ctx context.Context, in *pb.ResumeRequest) (*pb.Change, error) {
-	return steer(in, in.Patterns, "", s.order(ctx, core.Resume{}))
+	return steer(ctx, in, in.Patterns, "", s.order(ctx, core.Resume{}))
 }
 
 func (s *service) Cancel(ctx context.Context, in *pb.CancelRequest) (*pb.Change, error) {
-	return steer(in, in.Patterns, "", s.order(ctx, core.Cancel{}))
+	return steer(ctx, in, in.Patterns, "", s.order(ctx, core.Cancel{}))
 }
 
 func (s *service) Skip(ctx context.Context, in *pb.SkipRequest) (*pb.Change, error) {
-	return steer(in, in.Patterns, "", s.order(ctx, core.Skip{}))
+	return steer(ctx, in, in.Patterns, "", s.order(ctx, core.Skip{}))
 }
 
 func (s *service) Prioritize(ctx context.Context, in *pb.PrioritizeRequest) (*pb.Change, error) {
-	return steer(in, in.Patterns, mistakeInPriority(in.Priority), s.order(ctx, core.Prioritise{To: in.Priority}))
+	return steer(ctx, in, in.Patterns, mistakeInPriority(in.Priority), s.order(ctx, core.Prioritise{To: in.Priority}))
 }
 
 func (s *service) Limit(ctx context.Context, in *pb.LimitRequest) (*pb.Change, error) {
@@ -79,7 +66,7 @@ func (s *service) Limit(ctx context.Context, in *pb.LimitRequest) (*pb.Change, e
 		mistake = "the request gives no limit"
 	}
 	limit := core.Limit{MaxJobs: optional(in.MaxJobs), Group: in.Group, SiteMaxJobs: optional(in.SiteMaxJobs), Cores: int(in.GetCores())}
-	return steer(in, nil, mistake, s.order(ctx, limit))
+	return steer(ctx, in, nil, mistake, s.order(ctx, limit))
 }
 
 func optional(n *int32) *int {
@@ -94,7 +81,7 @@ func (s *service) Move(ctx context.Context, in *pb.MoveRequest) (*pb.Change, err
 	if in.Queue == "" {
 		mistake = "the request names no queue"
 	}
-	return steer(in, in.Patterns, mistake, func(target engine.Target) (engine.Change, error) { return s.engine.Move(ctx, target, in.Queue) })
+	return steer(ctx, in, in.Patterns, mistake, func(target engine.Target) (engine.Change, error) { return s.engine.Move(ctx, target, in.Queue) })
 }
 
 func mistakeInNames(names ...string) string {
@@ -123,7 +110,7 @@ func (s *service) Rerun(ctx context.Context, in *pb.RerunRequest) (*pb.Change, e
 	case len(in.Params) > 0:
 		mistake = "params need a document to be read with"
 	}
-	return steer(in, in.Patterns, mistake, func(target engine.Target) (engine.Change, error) { return s.engine.Rerun(ctx, target, edit) })
+	return steer(ctx, in, in.Patterns, mistake, func(target engine.Target) (engine.Change, error) { return s.engine.Rerun(ctx, target, edit) })
 }
 
 func reread(ctx context.Context, bundle *reader.Bundle, given map[string]string) func(map[string]string) (*workflow.Workflow, map[string]string, error) {

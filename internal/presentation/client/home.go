@@ -1,0 +1,31 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"sluice/internal/control/home"
+)
+
+// A homeRoute leads to the user's own engine.
+type homeRoute struct {
+	home    home.Home
+	starter starter
+}
+
+func (r *homeRoute) dial(ctx context.Context) (net.Conn, error) {
+	socket, err := r.home.Dial(ctx)
+	if err != nil {
+		return nil, ErrNoEngine
+	}
+	return socket, nil
+}
+
+func (r *homeRoute) start(ctx context.Context, notify func(string)) (net.Conn, error) {
+	return r.starter.dial(ctx, notify)
+}
+
+func (r *homeRoute) whereabouts() string {
+	return fmt.Sprintf("on %s; its log is %s", r.home.Socket(), r.home.Log())
+}

@@ -1,0 +1,74 @@
+package daemon
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"sluice/internal/control/home"
+)
+
+// An annex is something that the engine keeps up beside its socket, as the settings say.
+type annex interface {
+	// Apply is called at the start and at each reload. After an error, it is as it was.
+	Apply(home.Config) error
+	// Wanted keeps an idle engine from leaving.
+	Wanted() bool
+	Close()
+}
+
+type annexes struct {
+	mu     sync.Mutex
+	all    []annex
+	config home.Config
+}
+
+func (a *annexes) open(config home.Config, all ...annex) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.all = all
+	if err := a.apply(config); err != nil {
+		slog.Warn("some settings are not in force until `sluice reload` works", "error", err)
+	}
+}
+
+func (a *annexes) reload(h home.Home) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	config, err := h.Config()
+	if err != nil {
+		return err
+	}
+	return a.apply(config)
+}
+
+func (a *annexes) apply(config home.Config) (err error) {
+	a.config = config
+	for _, each := range a.all {
+		err = errors.Join(err, each.Apply(config))
+	}
+	return err
+}
+
+func (a *annexes) settings() home.Config {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.config
+}
+
+func (a *annexes) wanted() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.ContainsFunc(a.all, annex.Wanted)
+}
+
+func (a *annexes) close() {
+	a.mu.Lock()
+	all := a.all
+	a.all = nil
+	a.mu.Unlock()
+	for _, each := range all {
+		each.Close()
+	}
+}
