@@ -112,10 +112,7 @@ func (e *Engine) placeInBatch(ctx context.Context, spec *workflow.Spec, settings
 		Cores: int(settings.PilotCores), Nodes: cmp.Or(int(settings.PilotNodes), 1),
 	}
 	for _, option := range settings.Options {
-		options, err := workflow.ParseOptions(site.Kind, option)
-		if err != nil {
-			return workflow.Problems{{At: workflow.Position{File: e.home.UserConfig()}, Cause: fmt.Sprintf("in the options of site %s, %v", site.Key.Name, err)}}
-		}
+		options, _ := workflow.ParseOptions(site.Kind, option) // reading the settings has checked it
 		site.Options = append(site.Options, options...)
 	}
 	return e.checkInBatch(ctx, spec.Workflow, spec)

@@ -1,20 +1,26 @@
 package home
 
 import (
-	"errors"
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
+	"sluice/internal/control/settings"
 	"sluice/internal/workflow"
 )
 
 // Config is the system's settings with the user's over them.
 type Config struct {
-	DefaultSite  string                `toml:"default_site"`
-	StateDir     string                `toml:"state_dir"`
-	IdleExit     Duration              `toml:"idle_exit"`
-	AgeingPeriod Duration              `toml:"ageing_period"`
-	Sites        map[string]SiteConfig `toml:"sites"`
-	Hooks        []workflow.Hook       `toml:"hooks"`
+	DefaultSite  string            `toml:"default_site"`
+	StateDir     string            `toml:"state_dir"`
+	IdleExit     settings.Duration `toml:"idle_exit"`
+	AgeingPeriod settings.Duration `toml:"ageing_period"`
+	Sites        Sites             `toml:"sites"`
+	Hooks        Hooks             `toml:"hooks"`
 }
 
 // SiteConfig describes one site.
@@ -22,48 +28,68 @@ type SiteConfig struct {
 	Kind         workflow.SiteKind `toml:"kind"`
 	MaxJobs      uint              `toml:"max_jobs"`
 	Cores        uint              `toml:"cores"`
-	Memory       Size              `toml:"memory"`
+	Memory       settings.Size     `toml:"memory"`
 	GPUs         uint              `toml:"gpus"`
 	Queue        string            `toml:"queue"`
 	Account      string            `toml:"account"`
 	Options      []string          `toml:"options"`
 	KeepEnv      []string          `toml:"keep_env"`
-	PollInterval Duration          `toml:"poll_interval"`
+	PollInterval settings.Duration `toml:"poll_interval"`
 
-	PackUnder     Duration `toml:"pack_under"`
-	MaxPilotNodes uint     `toml:"max_pilot_nodes"`
-	PilotNodes    uint     `toml:"pilot_nodes"`
-	PilotCores    uint     `toml:"pilot_cores"`
+	PackUnder     settings.Duration `toml:"pack_under"`
+	MaxPilotNodes uint              `toml:"max_pilot_nodes"`
+	PilotNodes    uint              `toml:"pilot_nodes"`
+	PilotCores    uint              `toml:"pilot_cores"`
 }
 
-// Duration and Size are written as in a workflow. They are structs so that a
-// bare number cannot pass for one.
-type (
-	Duration struct{ Value time.Duration }
-	// Size is an amount of memory.
-	Size struct{ Value workflow.Size }
-)
+// Sites are the [sites.NAME] sections.
+type Sites map[string]SiteConfig
 
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (d *Duration) UnmarshalText(text []byte) (err error) {
-	if d.Value, err = workflow.ParseDuration(string(text)); err == nil && d.Value == 0 {
-		return errors.New("the duration must be more than zero")
+// Read implements settings.Composite. A site replaces an earlier one of its name.
+func (sites *Sites) Read(r *settings.Reader, key string, value any) {
+	for name, section := range r.Sections(key, value, "local") {
+		key := key + "." + name
+		var site SiteConfig
+		r.Section(key, section, &site)
+		site.Kind = workflow.SiteKind(strings.ToLower(cmp.Or(string(site.Kind), name)))
+		(*sites)[name] = site
+		switch {
+		case (site.Kind == workflow.Local) != (name == "local"):
+			r.Refuse(key+".kind", "the site named local, and no other, has the kind local")
+		case site.Kind != workflow.Local && site.Kind != workflow.Slurm && site.Kind != workflow.PBS:
+			r.Refuse(key+".kind", `write "slurm" or "pbs"`)
+		}
+		for _, option := range site.Options {
+			if _, err := workflow.ParseOptions(site.Kind, option); err != nil && (site.Kind == workflow.Slurm || site.Kind == workflow.PBS) {
+				r.Refuse(key+".options", err.Error())
+			}
+		}
 	}
-	return err
-}
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (s *Size) UnmarshalText(text []byte) (err error) {
-	s.Value, err = workflow.ParseSize(string(text))
-	return err
 }
 
 // Config reads the settings. Mistakes in them are a workflow.Problems, and come
 // with all the settings that are sound.
 func (h Home) Config() (Config, error) {
-	r := h.readConfig()
-	if r.problems != nil {
-		return r.config, r.problems
+	config, r := h.readConfig()
+	return config, r.Err()
+}
+
+func (h Home) readConfig() (Config, *settings.Reader) {
+	r := &settings.Reader{Vital: "state_dir"}
+	config := Config{
+		IdleExit:     settings.Duration{Value: 10 * time.Minute},
+		AgeingPeriod: settings.Duration{Value: time.Minute},
+		Sites:        Sites{"local": {Kind: workflow.Local}, "slurm": {Kind: workflow.Slurm}, "pbs": {Kind: workflow.PBS}},
 	}
-	return r.config, nil
+	for _, file := range h.configFiles {
+		r.ReadFile(file, &config)
+	}
+	if dir := config.StateDir; dir != "" && !filepath.IsAbs(dir) {
+		r.Refuse(r.Vital, fmt.Sprintf("%q is not an absolute path; start it with /", dir))
+	}
+	if _, ok := config.Sites[config.DefaultSite]; !ok && config.DefaultSite != "" && r.Problems == nil {
+		r.Refuse("default_site", fmt.Sprintf("there is no site %q; the sites are %s",
+			config.DefaultSite, strings.Join(slices.Sorted(maps.Keys(config.Sites)), ", ")))
+	}
+	return config, r
 }

@@ -34,10 +34,9 @@ func Locate() (Home, error) {
 	if err != nil {
 		return h, err
 	}
-	settings := h.readConfig()
-	switch config := settings.config; {
-	case settings.stateProblems != nil:
-		return h, settings.stateProblems
+	switch config, r := h.readConfig(); {
+	case r.VitalProblems != nil:
+		return h, r.VitalProblems
 	case config.StateDir == "" && onLocalDisk(h.Dir):
 		h.State = h.Dir
 	case config.StateDir == "":

@@ -1,4 +1,4 @@
-package home
+package settings
 
 import (
 	"bytes"
@@ -18,7 +18,7 @@ import (
 	"sluice/internal/workflow"
 )
 
-func (r *configReader) readFile() {
+func (r *Reader) readFile(target any) {
 	content, err := os.ReadFile(r.file)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return
@@ -30,14 +30,14 @@ func (r *configReader) readFile() {
 		return
 	}
 	content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")) // bash would take the \r as part of a word
-	r.mentionsHooks = r.mentionsHooks || bytes.Contains(bytes.ToLower(content), []byte("hook"))
+	r.text += strings.ToLower(string(content))
 	var table map[string]any
 	if err := toml.Unmarshal(content, &table); err != nil {
-		r.salvage(strings.Split(string(content), "\n"), err)
+		r.salvage(strings.Split(string(content), "\n"), err, target)
 		return
 	}
 	r.notePlaces(content)
-	r.setTable("", table, &r.config)
+	r.setTable("", table, target)
 }
 
 var (
@@ -47,19 +47,19 @@ var (
 )
 
 // salvage reports a file that is not TOML, and takes the settings above its first
-// section line by line, since they say where the engine is.
-func (r *configReader) salvage(lines []string, err error) {
+// section line by line, since the vital one is among them.
+func (r *Reader) salvage(lines []string, err error, target any) {
 	faulty := 0
 	if e, ok := errors.AsType[*toml.DecodeError](err); ok {
 		faulty, _ = e.Position()
 	}
-	refuse := func(number int, err error, concernsState bool) {
+	refuse := func(number int, err error, vital bool) {
 		cause := strings.TrimPrefix(err.Error(), "toml: ")
 		if 0 < number && number <= len(lines) {
 			cause = fmt.Sprintf("cannot read `%s`: %s", fromURL.ReplaceAllString(strings.TrimSpace(lines[number-1]), "$1…"), cause)
 		}
 		r.add(workflow.Position{File: r.file, Line: number},
-			cause+`; write each setting once, like cores = 4 or memory = "16G", under sections like [sites.local]`, concernsState)
+			cause+`; write each setting once, like cores = 4 or memory = "16G", under its section, whose name is in [brackets]`, vital)
 	}
 	for i, line := range lines {
 		if strings.HasPrefix(strings.TrimSpace(line), "[") {
@@ -68,21 +68,21 @@ func (r *configReader) salvage(lines []string, err error) {
 		var table map[string]any
 		key, lineErr := leadingKey.FindStringSubmatch(line)[1], toml.Unmarshal([]byte(line+"\n"), &table)
 		r.places[key] = workflow.Position{File: r.file, Line: i + 1}
-		switch isState := strings.EqualFold(key, stateKey); {
-		case isState && i+1 == faulty:
+		switch vital := r.Vital != "" && strings.EqualFold(key, r.Vital); {
+		case vital && i+1 == faulty:
 			refuse(faulty, err, true)
 			return
-		case isState && lineErr != nil:
+		case vital && lineErr != nil:
 			refuse(i+1, lineErr, true)
 		case lineErr == nil && !strings.Contains(key, "."):
-			r.setTable("", table, &r.config)
+			r.setTable("", table, target)
 		}
 	}
 	refuse(faulty, err, false)
 }
 
 // notePlaces finds the line of each key, which decoding does not keep.
-func (r *configReader) notePlaces(content []byte) {
+func (r *Reader) notePlaces(content []byte) {
 	var parser unstable.Parser
 	var section string
 	repeats := map[string]int{}
@@ -102,7 +102,7 @@ func (r *configReader) notePlaces(content []byte) {
 		if e.Kind == unstable.ArrayTable {
 			name := strings.TrimSuffix(path, ".")
 			repeats[name]++
-			key := nth(name, repeats[name])
+			key := Nth(name, repeats[name])
 			r.places[key], path = at, key+"."
 		}
 		if e.Kind != unstable.KeyValue {
@@ -111,11 +111,11 @@ func (r *configReader) notePlaces(content []byte) {
 	}
 }
 
-// place is where a key is written, or else the nearest table round it.
-func (r *configReader) place(key string) workflow.Position {
+// Place is where a key is written, or else the nearest table round it.
+func (r *Reader) Place(key string) workflow.Position {
 	at, ok := r.places[key]
 	if dot := strings.LastIndexAny(key, ".["); dot >= 0 && at.File != r.file {
-		return r.place(key[:dot])
+		return r.Place(key[:dot])
 	} else if !ok {
 		at.File = r.file
 	}
