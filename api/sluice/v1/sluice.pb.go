@@ -306,7 +306,8 @@ const (
 	// It asks for more than its queue allows.
 	Hindrance_HINDRANCE_TOO_LARGE Hindrance = 6
 	// It is stuck in its queue for some other reason.
-	Hindrance_HINDRANCE_STUCK_IN_QUEUE Hindrance = 7
+	Hindrance_HINDRANCE_STUCK_IN_QUEUE       Hindrance = 7
+	Hindrance_HINDRANCE_ADMINISTRATORS_LIMIT Hindrance = 8
 )
 
 // Enum value maps for Hindrance.
@@ -320,16 +321,18 @@ var (
 		5: "HINDRANCE_OWN_HOLD",
 		6: "HINDRANCE_TOO_LARGE",
 		7: "HINDRANCE_STUCK_IN_QUEUE",
+		8: "HINDRANCE_ADMINISTRATORS_LIMIT",
 	}
 	Hindrance_value = map[string]int32{
-		"HINDRANCE_UNSPECIFIED":    0,
-		"HINDRANCE_GROUP_LIMIT":    1,
-		"HINDRANCE_RUN_LIMIT":      2,
-		"HINDRANCE_SITE_LIMIT":     3,
-		"HINDRANCE_LOCAL_CORES":    4,
-		"HINDRANCE_OWN_HOLD":       5,
-		"HINDRANCE_TOO_LARGE":      6,
-		"HINDRANCE_STUCK_IN_QUEUE": 7,
+		"HINDRANCE_UNSPECIFIED":          0,
+		"HINDRANCE_GROUP_LIMIT":          1,
+		"HINDRANCE_RUN_LIMIT":            2,
+		"HINDRANCE_SITE_LIMIT":           3,
+		"HINDRANCE_LOCAL_CORES":          4,
+		"HINDRANCE_OWN_HOLD":             5,
+		"HINDRANCE_TOO_LARGE":            6,
+		"HINDRANCE_STUCK_IN_QUEUE":       7,
+		"HINDRANCE_ADMINISTRATORS_LIMIT": 8,
 	}
 )
 
@@ -1747,8 +1750,10 @@ func (x *GetRunRequest) GetRun() string {
 type ListRunsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 1,000 if zero, and at most 10,000.
-	PageSize      int32  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageSize  int32  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Leaves out the runs that have ended.
+	Unfinished    bool `protobuf:"varint,3,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1795,6 +1800,13 @@ func (x *ListRunsRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListRunsRequest) GetUnfinished() bool {
+	if x != nil {
+		return x.Unfinished
+	}
+	return false
 }
 
 type ListRunsResponse struct {
@@ -3998,11 +4010,14 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\fmemory_bytes\x18\x04 \x01(\x03R\vmemoryBytes\x125\n" +
 	"\bwalltime\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bwalltime\"!\n" +
 	"\rGetRunRequest\x12\x10\n" +
-	"\x03run\x18\x01 \x01(\tR\x03run\"M\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\"m\n" +
 	"\x0fListRunsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"^\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x1e\n" +
+	"\n" +
+	"unfinished\x18\x03 \x01(\bR\n" +
+	"unfinished\"^\n" +
 	"\x10ListRunsResponse\x12\"\n" +
 	"\x04runs\x18\x01 \x03(\v2\x0e.sluice.v1.RunR\x04runs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"3\n" +
@@ -4200,7 +4215,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x0fCAUSE_CANCELLED\x10\b\x12\x12\n" +
 	"\x0eCAUSE_REJECTED\x10\t\x12\x16\n" +
 	"\x12CAUSE_CANNOT_START\x10\n" +
-	"*\xde\x01\n" +
+	"*\x82\x02\n" +
 	"\tHindrance\x12\x19\n" +
 	"\x15HINDRANCE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15HINDRANCE_GROUP_LIMIT\x10\x01\x12\x17\n" +
@@ -4209,7 +4224,8 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x15HINDRANCE_LOCAL_CORES\x10\x04\x12\x16\n" +
 	"\x12HINDRANCE_OWN_HOLD\x10\x05\x12\x17\n" +
 	"\x13HINDRANCE_TOO_LARGE\x10\x06\x12\x1c\n" +
-	"\x18HINDRANCE_STUCK_IN_QUEUE\x10\a*\xf0\x02\n" +
+	"\x18HINDRANCE_STUCK_IN_QUEUE\x10\a\x12\"\n" +
+	"\x1eHINDRANCE_ADMINISTRATORS_LIMIT\x10\b*\xf0\x02\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11EVENT_KIND_SUBMIT\x10\x01\x12\x14\n" +

@@ -54,7 +54,8 @@ const (
 //
 // Errors: INVALID_ARGUMENT for bad input, with Problems in the details where a
 // workflow is at fault; NOT_FOUND for an unknown run or job; RESOURCE_EXHAUSTED
-// while the engine cannot save; ABORTED when it was told to stop.
+// while the engine cannot save; FAILED_PRECONDITION for a run that the host's
+// administrator does not allow at present; ABORTED when it was told to stop.
 type SluiceClient interface {
 	// Submit checks a workflow, saves it and starts it.
 	Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*Run, error)
@@ -375,7 +376,8 @@ func (c *sluiceClient) Stop(ctx context.Context, in *StopRequest, opts ...grpc.C
 //
 // Errors: INVALID_ARGUMENT for bad input, with Problems in the details where a
 // workflow is at fault; NOT_FOUND for an unknown run or job; RESOURCE_EXHAUSTED
-// while the engine cannot save; ABORTED when it was told to stop.
+// while the engine cannot save; FAILED_PRECONDITION for a run that the host's
+// administrator does not allow at present; ABORTED when it was told to stop.
 type SluiceServer interface {
 	// Submit checks a workflow, saves it and starts it.
 	Submit(context.Context, *SubmitRequest) (*Run, error)

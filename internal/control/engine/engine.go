@@ -53,16 +53,17 @@ type Engine struct {
 	closeWorkers func()
 
 	// Owned by the loop.
-	core    *core.Core
-	runs    catalogue
-	links   map[workflow.WorkerID]*link
-	local   localWorker
-	saving  saving
-	waiters []func() (done bool)
+	core     *core.Core
+	runs     catalogue
+	links    map[workflow.WorkerID]*link
+	local    localWorker
+	saving   saving
+	reserved int // runs on their way in
+	waiters  []func() (done bool)
 }
 
 // Open recovers the state under a lease, and starts the loop.
-func Open(h home.Home, lease *home.Lease, config home.Config) (*Engine, error) {
+func Open(h home.Home, lease *home.Lease, config home.Config, terms workflow.Terms) (*Engine, error) {
 	db, err := openStore(h, store.Mirror{Path: h.Mirror(), Guard: lease.Check})
 	if err != nil {
 		return nil, err
@@ -76,6 +77,7 @@ func Open(h home.Home, lease *home.Lease, config home.Config) (*Engine, error) {
 		links:  map[workflow.WorkerID]*link{},
 	}
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
+	e.core.SetTerms(terms)
 	e.hooks = newHookLines(e.ctx)
 	e.spools = wrapper.NewSpools(e.deliverRecords)
 	if err = e.recover(); err == nil {
@@ -160,7 +162,7 @@ func (e *Engine) Close() error {
 	e.FinishHooks()
 	// A submission that is cut short has to be looked for later, so let it finish.
 	const patience = 5 * time.Second
-	_, _ = ask(e.ctx, e, func() (bool, error) { e.core.Drain(); return true, nil })
+	_, _ = ask(e.ctx, e, func() (bool, error) { e.core.Close(); return true, nil })
 	calls := make(chan struct{})
 	go func() { e.submitCalls.Wait(); close(calls) }()
 	select {

@@ -16,8 +16,20 @@ import (
 
 // Rerun runs jobs again with all that follows them.
 func (e *Engine) Rerun(ctx context.Context, target Target, edit Edit) (Change, error) {
+	release := func() {}
+	defer func() { release() }()
 	return e.steer(ctx, target, workflow.Rerun, func(run opened) (core.Order, core.Choice, error) {
+		if run.record.State.Ended() {
+			reserved, err := ask(context.WithoutCancel(ctx), e, e.reserve)
+			if err != nil {
+				return nil, nil, err
+			}
+			release = reserved
+		}
 		w, source, err := edit.reread(run)
+		if err == nil && source != nil {
+			err = e.checkSize(ctx, w)
+		}
 		if err != nil {
 			return nil, nil, err
 		}

@@ -37,9 +37,10 @@ func (e *Engine) place(ctx context.Context, request Request) (*workflow.Spec, er
 	if err != nil {
 		return nil, err
 	}
+	tuning := tuningOf(settings)
 	spec := &workflow.Spec{
 		Workflow: request.Workflow,
-		Site:     workflow.Site{Key: workflow.SiteKey{Name: name}, Kind: settings.Kind, MaxJobs: int(settings.MaxJobs)},
+		Site:     workflow.Site{Key: workflow.SiteKey{Name: name}, Kind: settings.Kind, MaxJobs: tuning.MaxJobs, PollInterval: tuning.PollInterval},
 		Context:  request.Context,
 		Replay:   request.Replay,
 	}
@@ -105,8 +106,6 @@ func (e *Engine) placeInBatch(ctx context.Context, spec *workflow.Spec, settings
 	}
 	site.Key.Cluster = system.Identity()
 	site.Queue, site.Account = settings.Queue, settings.Account
-	site.MaxJobs = cmp.Or(site.MaxJobs, defaultBatchJobs)
-	site.PollInterval = cmp.Or(settings.PollInterval.Value, defaultPollInterval)
 	site.Pilots = workflow.PilotSettings{
 		Short: cmp.Or(settings.PackUnder.Value, defaultShort), MaxNodes: cmp.Or(int(settings.MaxPilotNodes), defaultPilotNodes),
 		Cores: int(settings.PilotCores), Nodes: cmp.Or(int(settings.PilotNodes), 1),

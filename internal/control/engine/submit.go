@@ -47,15 +47,20 @@ func (e *Engine) Submit(ctx context.Context, request Request) (core.Summary, err
 }
 
 func (e *Engine) create(ctx context.Context, request Request) (workflow.RunID, error) {
-	earlier, err := ask(ctx, e, func() (workflow.RunID, error) {
-		if id := e.runs.byRequest[request.ID]; id != "" || e.saving.err == nil {
+	var release func()
+	earlier, err := ask(ctx, e, func() (id workflow.RunID, err error) {
+		if id = e.runs.byRequest[request.ID]; id != "" {
 			return id, nil
+		} else if e.saving.err != nil {
+			return "", cannotSave(e.saving.err)
 		}
-		return "", cannotSave(e.saving.err)
+		release, err = e.reserve()
+		return "", err
 	})
 	if earlier != "" || err != nil {
 		return earlier, err
 	}
+	defer release()
 	record, spec, err := e.prepare(ctx, request)
 	if err != nil {
 		return "", err
@@ -82,6 +87,9 @@ func cannotSave(err error) error {
 func (e *Engine) prepare(ctx context.Context, request Request) (workflow.Run, *workflow.Spec, error) {
 	if info, err := os.Stat(request.Dir); err != nil || !info.IsDir() || !filepath.IsAbs(request.Dir) {
 		return workflow.Run{}, nil, refuse(fmt.Sprintf("the directory %q is not the absolute path of a folder on the engine's host", request.Dir), "")
+	}
+	if err := e.checkSize(ctx, request.Workflow); err != nil {
+		return workflow.Run{}, nil, err
 	}
 	if len(request.Context.Env) == 0 {
 		request.Context.Env = basicEnvironment()

@@ -46,6 +46,26 @@ service managers and for debugging: other commands start an engine when needed.`
 	return command
 }
 
+func (p *program) reloadCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:        "reload",
+		SuggestFor: []string{"config", "reconfigure", "settings"},
+		Short:      "Check the settings, and apply them to the running engine",
+		Long: `Check the settings, and have the engine and its live runs follow them. With a
+mistake in them, nothing changes. New runs always get the present settings.`,
+		Example:           "  sluice reload",
+		Args:              argsOfUse,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: p.withEngine(func(ctx context.Context, engine *client.Client, _ []string) error {
+			err := engine.Reload(ctx)
+			if err == nil {
+				p.stdout.Print(text.Plain.Of("The settings are in force."))
+			}
+			return err
+		}),
+	}
+}
+
 func (p *program) stopCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:        "stop",

@@ -135,6 +135,12 @@ func (c *Client) Engine(ctx context.Context) (*pb.Engine, error) {
 	return call(ctx, c, pb.SluiceClient.GetEngine, &pb.GetEngineRequest{})
 }
 
+// Reload has the engine read its settings again.
+func (c *Client) Reload(ctx context.Context) error {
+	_, err := call(ctx, c, pb.SluiceClient.Reload, &pb.ReloadRequest{})
+	return err
+}
+
 // Stop ends the engine, and returns once its process is gone.
 func (c *Client) Stop(ctx context.Context) (*pb.StopResponse, error) {
 	reply, err := call(ctx, c, pb.SluiceClient.Stop, &pb.StopRequest{})

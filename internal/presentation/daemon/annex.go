@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"sluice/internal/control/engine"
 	"sluice/internal/control/home"
 )
 
@@ -33,13 +34,15 @@ func (a *annexes) open(config home.Config, all ...annex) {
 	}
 }
 
-func (a *annexes) reload(h home.Home) error {
+func (a *annexes) reload(h home.Home, e *engine.Engine) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	config, err := h.Config()
 	if err != nil {
 		return err
 	}
+	e.Retune(config)
+	slog.Info("the settings were read again")
 	return a.apply(config)
 }
 

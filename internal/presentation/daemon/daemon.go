@@ -12,7 +12,9 @@ import (
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/control/engine"
 	"sluice/internal/control/home"
+	"sluice/internal/presentation/managed"
 	"sluice/internal/presentation/rpc"
+	"sluice/internal/workflow"
 )
 
 // Options say how to run.
@@ -38,6 +40,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer lease.Release()
+	keepLog(h)
 	for {
 		switch err := serve(ctx, h, lease, options); {
 		case errors.Is(err, errAgain):
@@ -58,18 +61,20 @@ func Run(ctx context.Context, options Options) error {
 
 // serve is one life of the engine, and returns what ended it.
 func serve(ctx context.Context, h home.Home, lease *home.Lease, options Options) (err error) {
-	config, err := h.Config()
-	if err != nil { // runs under way have their own copy of their site's settings
-		slog.Warn("new runs are refused until the settings are corrected", "error", err)
-	}
+	config, mistakes := h.Config()
 	if err := h.Prepare(); err != nil {
 		return err
 	}
-	e, err := engine.Open(h, lease, config)
+	e, err := engine.Open(h, lease, config, workflow.Terms{})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
+	if mistakes == nil {
+		e.Retune(config)
+	} else { // runs under way have their own copy of their site's settings
+		slog.Warn("new runs are refused until the settings are corrected", "error", mistakes)
+	}
 	listener, err := h.Listen()
 	if err != nil {
 		return err
@@ -88,9 +93,12 @@ func serve(ctx context.Context, h home.Home, lease *home.Lease, options Options)
 	host, _ := os.Hostname() // the lease has checked it
 	about := &pb.Engine{Version: options.Version, Host: host, Pid: int32(os.Getpid()), StateDirectory: h.State}
 	var extras annexes
-	server := rpc.NewServer(life, e, rpc.Process{About: about, Stop: end, Reload: func(context.Context) error { return extras.reload(h) }})
+	reload := func() error { return extras.reload(h, e) }
+	server := rpc.NewServer(life, e, rpc.Process{About: about, Stop: end, Reload: reload})
 	extras.open(config)
 	shut := server.Open(rpc.Door{Listener: listener, Identify: rpc.Caller{Name: home.UserName() + "@" + host, Role: rpc.Owner}.Always})
+	managed.OnHangup(life, reload)
+	managed.Ready()
 	slog.Info("the engine has started", "version", options.Version, "pid", os.Getpid(), "socket", h.Socket())
 	if options.OnDemand {
 		go leaveWhenIdle(life, end, e, server, &extras)

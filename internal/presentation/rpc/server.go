@@ -30,7 +30,7 @@ type Process struct {
 	About *pb.Engine
 	// Stop ends the server's life.
 	Stop   context.CancelCauseFunc
-	Reload func(context.Context) error
+	Reload func() error
 }
 
 // A Server serves one engine through any number of doors.
@@ -129,6 +129,8 @@ func toStatus(err error) error {
 		code = codes.NotFound
 	case errors.Is(err, engine.ErrCannotSave):
 		code = codes.ResourceExhausted
+	case errors.Is(err, engine.ErrNotAllowed):
+		code = codes.FailedPrecondition
 	case errors.Is(err, engine.ErrClosed):
 		code = codes.Unavailable
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):

@@ -48,7 +48,11 @@ func (s *service) ListRuns(ctx context.Context, in *pb.ListRunsRequest) (*pb.Lis
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.engine.Runs(ctx, start, size)
+	list := s.engine.Runs
+	if in.Unfinished {
+		list = s.engine.Unfinished
+	}
+	page, err := list(ctx, start, size)
 	return &pb.ListRunsResponse{Runs: messages(page.Items, runMessage), NextPageToken: pageToken(page.Next)}, err
 }
 
@@ -124,6 +128,6 @@ func (s *service) Stop(ctx context.Context, _ *pb.StopRequest) (*pb.StopResponse
 	return &pb.StopResponse{Pid: s.process.About.Pid, LiveRuns: int32(running)}, err
 }
 
-func (s *service) Reload(ctx context.Context, _ *pb.ReloadRequest) (*pb.ReloadResponse, error) {
-	return &pb.ReloadResponse{}, s.process.Reload(ctx)
+func (s *service) Reload(context.Context, *pb.ReloadRequest) (*pb.ReloadResponse, error) {
+	return &pb.ReloadResponse{}, s.process.Reload()
 }

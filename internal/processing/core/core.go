@@ -35,19 +35,20 @@ type Options struct {
 
 // A Core schedules all of one engine's unsettled runs.
 type Core struct {
-	options  Options
-	now      workflow.Instant
-	runs     map[workflow.RunID]*Run
-	sites    []*site
-	began    workflow.Instant
-	workers  map[workflow.WorkerID]*worker
-	local    *worker
-	unsaved  []*Run
-	saveErr  string
-	draining bool
-	ordered  bool   // an order is not saved yet
-	turns    uint64 // counts the times that any run was served
-	actions  Actions
+	options Options
+	now     workflow.Instant
+	runs    map[workflow.RunID]*Run
+	sites   []*site
+	began   workflow.Instant
+	workers map[workflow.WorkerID]*worker
+	local   *worker
+	unsaved []*Run
+	saveErr string
+	closing bool
+	terms   workflow.Terms
+	ordered bool   // an order is not saved yet
+	turns   uint64 // counts the times that any run was served
+	actions Actions
 }
 
 // Actions are what the driver must do.
@@ -84,7 +85,7 @@ func (c *Core) Tick(now workflow.Instant) { c.now, c.began = max(c.now, now), cm
 func (c *Core) Add(r *Run) {
 	s := c.site(r.spec.Site.Key)
 	if s == nil {
-		s = &site{batch: newBatch(), jitter: c.options.Jitter}
+		s = &site{batch: newBatch(), jitter: c.options.Jitter, ceiling: c.terms.MaxJobs}
 		c.sites = append(c.sites, s)
 	}
 	s.configure(r)
@@ -123,8 +124,8 @@ func (c *Core) Site(key workflow.SiteKey) (workflow.SiteKind, workflow.Environme
 // NeedsWorker reports whether any run is on the local site.
 func (c *Core) NeedsWorker() bool { return len(c.local.pool.lanes) > 0 }
 
-// Drain stops anything more from starting, before the driver exits.
-func (c *Core) Drain() { c.draining = true }
+// Close stops anything more from starting, before the driver exits.
+func (c *Core) Close() { c.closing = true }
 
 // Decide acts on the events and the time since it was last called.
 func (c *Core) Decide() Actions {
@@ -168,7 +169,7 @@ func (c *Core) Decide() Actions {
 }
 
 func (c *Core) dispatch(s *site) {
-	if c.saveErr != "" || c.draining || c.ordered {
+	if c.halted() || c.ordered {
 		return
 	}
 	for _, p := range s.pools {

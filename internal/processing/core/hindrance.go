@@ -18,6 +18,8 @@ const (
 	TooLarge
 	// StuckInQueue is stuck for some other reason.
 	StuckInQueue
+	// AdministratorsLimit is on the site's jobs, and only an administrator can raise it.
+	AdministratorsLimit
 )
 
 func (r *Run) hindrance(j workflow.JobIndex) Hindrance {
@@ -30,7 +32,7 @@ func (r *Run) hindrance(j workflow.JobIndex) Hindrance {
 		}
 		return StuckInQueue
 	}
-	if r.State(j) != workflow.Ready {
+	if r.State(j) != workflow.Ready || r.core.terms.Drained != "" {
 		return NoHindrance
 	}
 	switch s, pool := r.site, r.laneOf(j).pool; {
@@ -39,6 +41,9 @@ func (r *Run) hindrance(j workflow.JobIndex) Hindrance {
 	case r.laneOf(j).room() <= 0:
 		return RunLimit
 	case pool == nil && s.room() < r.direct.jobs.len(), s.room() <= 0 && (pool == nil || pool.local()):
+		if s.atCeiling() {
+			return AdministratorsLimit
+		}
 		return SiteLimit
 	case pool != nil && pool.local() && r.core.local.attached && (r.exceedsOwnSize(r.needs(j)) || r.lacks(j, pool) == fewCores):
 		return LocalCores

@@ -61,7 +61,9 @@ func (l Limit) carryOut(r *Run, _ Choice, effect *Effect) {
 	}
 	if l.SiteMaxJobs != nil {
 		change("jobs that the site has", r.site.config.MaxJobs, *l.SiteMaxJobs, r.site.jobs)
-		r.site.config.MaxJobs, r.site.limit = *l.SiteMaxJobs, l.SiteMaxJobs
+		if r.site.config.MaxJobs, r.site.limit = *l.SiteMaxJobs, l.SiteMaxJobs; r.site.atCeiling() {
+			effect.Notes = append(effect.Notes, fmt.Sprintf("The administrator's limit of %d still holds.", r.site.ceiling))
+		}
 		for _, other := range r.site.runs { // any of them may be the newest after a restart
 			other.record.Overrides.SiteMaxJobs = l.SiteMaxJobs
 			other.touchRecord()

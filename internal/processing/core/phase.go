@@ -49,13 +49,15 @@ func (r *Run) disobedience() string {
 	return ""
 }
 
-// outage is a fault that keeps the engine from following the run.
+// outage is what keeps the engine from following the run, or from starting its jobs.
 func (r *Run) outage() string {
 	s := r.site
 	switch {
 	case r.record.State.Ended():
 	case r.core.saveErr != "":
 		return "the engine cannot save its state and starts nothing new: " + r.core.saveErr
+	case r.core.terms.Drained != "":
+		return r.core.terms.Drained
 	case s.batch == nil && r.core.local.absence != "":
 		return "the local worker is not running: " + r.core.local.absence
 	case s.batch == nil:

@@ -26,6 +26,7 @@ import (
 //	attach [JOB...], returned JOB..., stopped [error], unclaimed, declined JOB
 //	pause|freeze|resume|cancel|skip|rerun|priority|limit|move RUN [JOB...] [to=] [group=] [memory=]    (rerun takes a new workflow)
 //	adjusted [error] [JOB...]          to the last change of batch jobs, with those recalled
+//	terms [drained] [max-jobs=], retune SITE max-jobs=
 //	events
 //	join PILOT, cut-off PILOT, journal [JOB...]    for pilots, which are named p1, p2…
 //	pass DURATION, crash [unsaved], disk full|free, show
@@ -94,6 +95,8 @@ func (s *scenario) play(t *testing.T, d *datadriven.TestData) string {
 		} else {
 			s.Adjusted(slurmSite, mapped(words, func(job string) workflow.Handle { return s.handles[job] }), nil)
 		}
+	case "terms", "retune":
+		s.administer(d.Cmd, words)
 	case "events":
 		return s.events()
 	case "pass":
@@ -115,6 +118,15 @@ func (s *scenario) play(t *testing.T, d *datadriven.TestData) string {
 		t.Fatalf("%s: unknown command", d.Pos)
 	}
 	return s.describe(s.Decide())
+}
+
+func (s *scenario) administer(command string, words []string) {
+	limit, _ := strconv.Atoi(options(words)["max-jobs"])
+	if command == "retune" {
+		s.Retune(time.Minute, map[string]core.Tuning{words[0]: {MaxJobs: limit, PollInterval: 30 * time.Second}})
+		return
+	}
+	s.SetTerms(workflow.Terms{MaxJobs: limit, Drained: map[bool]string{true: "the service is drained"}[slices.Contains(words, "drained")]})
 }
 
 var outcomes = map[string]workflow.Outcome{

@@ -22,6 +22,7 @@ type site struct {
 
 	configuredAt workflow.Instant // the submission of the run whose settings it has
 	limit        *int             // that an order has put over those
+	ceiling      int              // that the administrator has put on either
 	jitter       float64          // the part of an interval by which its polls are late
 }
 
@@ -33,7 +34,12 @@ func room(limit, used int) int {
 	return limit - used
 }
 
-func (s *site) room() int { return room(s.config.MaxJobs, s.jobs) }
+func (s *site) room() int { return min(room(s.config.MaxJobs, s.jobs), room(s.ceiling, s.jobs)) }
+
+// atCeiling reports whether the administrator's limit is the one that counts.
+func (s *site) atCeiling() bool {
+	return s.ceiling > 0 && room(s.ceiling, 0) <= room(s.config.MaxJobs, 0)
+}
 
 func (r *Run) room() int { return room(r.record.MaxJobs, len(r.active)+r.reserved) }
 

@@ -53,7 +53,7 @@ func (c *Core) review(p *pool) {
 	if d.lane != nil && (p.payer == nil || p.payer.record.State != workflow.RunRunning) {
 		p.payer = d.lane.run
 	}
-	over := !slices.ContainsFunc(p.lanes, func(l *lane) bool { return l.run.record.State == workflow.RunRunning })
+	over := c.terms.Drained != "" || !slices.ContainsFunc(p.lanes, func(l *lane) bool { return l.run.record.State == workflow.RunRunning })
 	for _, pilot := range slices.Backward(p.pilots) {
 		pilot.charge()
 		switch {
@@ -66,7 +66,7 @@ func (c *Core) review(p *pool) {
 			p.fail(c.now, "even the smallest pilot cannot start: "+pilot.run.why(pilot.index), anyRun)
 		}
 	}
-	if d.lane != nil && c.saveErr == "" && !c.draining {
+	if d.lane != nil && !c.halted() {
 		c.recruitFor(p, d)
 	}
 }

@@ -236,7 +236,9 @@ func (r *Run) whyReady(j workflow.JobIndex) string {
 		return fmt.Sprintf("waits for the run's limit (max-jobs %d)", r.record.MaxJobs) + r.pausedPlaces()
 	case hindrance == SiteLimit:
 		return fmt.Sprintf("waits for the limit of site %s (max_jobs %d)", s.config.Key.Name, s.config.MaxJobs)
-	case r.core.saveErr != "":
+	case hindrance == AdministratorsLimit:
+		return fmt.Sprintf("waits for the administrator's limit on your jobs on a site (%d)", s.ceiling)
+	case r.core.saveErr != "", r.core.terms.Drained != "":
 		return "waits because " + r.outage()
 	case pool != nil:
 		return r.whyNotPlaced(j, pool)
