@@ -521,7 +521,7 @@ type SubmitRequest struct {
 	// The absolute directory in which jobs run. Relative paths start here.
 	Directory string `protobuf:"bytes,5,opt,name=directory,proto3" json:"directory,omitempty"`
 	// The jobs' environment, as NAME=value. No call gives it back. If empty, jobs
-	// get the engine's PATH, HOME, USER, LOGNAME, LANG and batch server.
+	// get that of the user's login shell on the engine's host.
 	Environment [][]byte `protobuf:"bytes,6,rep,name=environment,proto3" json:"environment,omitempty"`
 	// The jobs' umask; 077 if absent.
 	Umask *uint32 `protobuf:"varint,7,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
@@ -3253,7 +3253,7 @@ type Event struct {
 	At     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
 	Run    string                 `protobuf:"bytes,3,opt,name=run,proto3" json:"run,omitempty"`
 	Kind   EventKind              `protobuf:"varint,4,opt,name=kind,proto3,enum=sluice.v1.EventKind" json:"kind,omitempty"`
-	// USER@HOST; empty for what nobody asked for.
+	// USER@HOST, or remote:GRANT@ADDRESS; empty for what nobody asked for.
 	Who string `protobuf:"bytes,5,opt,name=who,proto3" json:"who,omitempty"`
 	// As they were given; for a failure, the job.
 	Patterns []string `protobuf:"bytes,6,rep,name=patterns,proto3" json:"patterns,omitempty"`
@@ -3887,7 +3887,7 @@ var File_sluice_v1_sluice_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/sluice.proto\x12\tsluice.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\x04\n" +
+	"\x16sluice/v1/sluice.proto\x12\tsluice.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16sluice/v1/remote.proto\"\xfc\x04\n" +
 	"\rSubmitRequest\x12+\n" +
 	"\bdocument\x18\x01 \x01(\v2\x0f.sluice.v1.FileR\bdocument\x12%\n" +
 	"\x05files\x18\x02 \x03(\v2\x0f.sluice.v1.FileR\x05files\x12%\n" +
@@ -4249,10 +4249,11 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"VERDICT_OK\x10\x01\x12\x13\n" +
 	"\x0fVERDICT_WARNING\x10\x02\x12\x13\n" +
 	"\x0fVERDICT_PROBLEM\x10\x03\x12\x13\n" +
-	"\x0fVERDICT_SKIPPED\x10\x042\xfd\t\n" +
+	"\x0fVERDICT_SKIPPED\x10\x042\x9f\f\n" +
 	"\x06Sluice\x122\n" +
 	"\x06Submit\x12\x18.sluice.v1.SubmitRequest\x1a\x0e.sluice.v1.Run\x127\n" +
-	"\x06DryRun\x12\x18.sluice.v1.SubmitRequest\x1a\x11.sluice.v1.Script0\x01\x122\n" +
+	"\x06DryRun\x12\x18.sluice.v1.SubmitRequest\x1a\x11.sluice.v1.Script0\x01\x129\n" +
+	"\tMatchGlob\x12\x1b.sluice.v1.MatchGlobRequest\x1a\x0f.sluice.v1.Glob\x122\n" +
 	"\x06GetRun\x12\x18.sluice.v1.GetRunRequest\x1a\x0e.sluice.v1.Run\x12C\n" +
 	"\bListRuns\x12\x1a.sluice.v1.ListRunsRequest\x1a\x1b.sluice.v1.ListRunsResponse\x128\n" +
 	"\x06GetJob\x12\x18.sluice.v1.GetJobRequest\x1a\x14.sluice.v1.JobDetail\x12C\n" +
@@ -4271,7 +4272,11 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x04Move\x12\x16.sluice.v1.MoveRequest\x1a\x11.sluice.v1.Change\x12I\n" +
 	"\n" +
 	"ListEvents\x12\x1c.sluice.v1.ListEventsRequest\x1a\x1d.sluice.v1.ListEventsResponse\x128\n" +
-	"\x06Doctor\x12\x18.sluice.v1.DoctorRequest\x1a\x12.sluice.v1.Finding0\x01\x12;\n" +
+	"\x06Doctor\x12\x18.sluice.v1.DoctorRequest\x1a\x12.sluice.v1.Finding0\x01\x12L\n" +
+	"\vCreateGrant\x12\x1d.sluice.v1.CreateGrantRequest\x1a\x1e.sluice.v1.CreateGrantResponse\x12I\n" +
+	"\n" +
+	"ListGrants\x12\x1c.sluice.v1.ListGrantsRequest\x1a\x1d.sluice.v1.ListGrantsResponse\x12L\n" +
+	"\vRevokeGrant\x12\x1d.sluice.v1.RevokeGrantRequest\x1a\x1e.sluice.v1.RevokeGrantResponse\x12;\n" +
 	"\tGetEngine\x12\x1b.sluice.v1.GetEngineRequest\x1a\x11.sluice.v1.Engine\x12=\n" +
 	"\x06Reload\x12\x18.sluice.v1.ReloadRequest\x1a\x19.sluice.v1.ReloadResponse\x127\n" +
 	"\x04Stop\x12\x16.sluice.v1.StopRequest\x1a\x17.sluice.v1.StopResponseB\x1fZ\x1dsluice/api/sluice/v1;sluicev1b\x06proto3"
@@ -4349,6 +4354,13 @@ var file_sluice_v1_sluice_proto_goTypes = []any{
 	nil,                           // 55: sluice.v1.RerunRequest.ParamsEntry
 	(*timestamppb.Timestamp)(nil), // 56: google.protobuf.Timestamp
 	(*durationpb.Duration)(nil),   // 57: google.protobuf.Duration
+	(*MatchGlobRequest)(nil),      // 58: sluice.v1.MatchGlobRequest
+	(*CreateGrantRequest)(nil),    // 59: sluice.v1.CreateGrantRequest
+	(*ListGrantsRequest)(nil),     // 60: sluice.v1.ListGrantsRequest
+	(*RevokeGrantRequest)(nil),    // 61: sluice.v1.RevokeGrantRequest
+	(*CreateGrantResponse)(nil),   // 62: sluice.v1.CreateGrantResponse
+	(*ListGrantsResponse)(nil),    // 63: sluice.v1.ListGrantsResponse
+	(*RevokeGrantResponse)(nil),   // 64: sluice.v1.RevokeGrantResponse
 }
 var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	8,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
@@ -4400,50 +4412,58 @@ var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	6,  // 46: sluice.v1.Finding.verdict:type_name -> sluice.v1.Verdict
 	7,  // 47: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
 	7,  // 48: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
-	19, // 49: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
-	20, // 50: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
-	22, // 51: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
-	23, // 52: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
-	25, // 53: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
-	27, // 54: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
-	30, // 55: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
-	33, // 56: sluice.v1.Sluice.Pause:input_type -> sluice.v1.PauseRequest
-	34, // 57: sluice.v1.Sluice.Resume:input_type -> sluice.v1.ResumeRequest
-	35, // 58: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
-	36, // 59: sluice.v1.Sluice.Skip:input_type -> sluice.v1.SkipRequest
-	37, // 60: sluice.v1.Sluice.Rerun:input_type -> sluice.v1.RerunRequest
-	38, // 61: sluice.v1.Sluice.Prioritize:input_type -> sluice.v1.PrioritizeRequest
-	39, // 62: sluice.v1.Sluice.Limit:input_type -> sluice.v1.LimitRequest
-	40, // 63: sluice.v1.Sluice.Move:input_type -> sluice.v1.MoveRequest
-	43, // 64: sluice.v1.Sluice.ListEvents:input_type -> sluice.v1.ListEventsRequest
-	45, // 65: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
-	47, // 66: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
-	49, // 67: sluice.v1.Sluice.Reload:input_type -> sluice.v1.ReloadRequest
-	51, // 68: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
-	13, // 69: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
-	12, // 70: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
-	13, // 71: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
-	21, // 72: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
-	16, // 73: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
-	24, // 74: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
-	26, // 75: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
-	29, // 76: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
-	31, // 77: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
-	41, // 78: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
-	41, // 79: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
-	41, // 80: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
-	41, // 81: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
-	41, // 82: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
-	41, // 83: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
-	41, // 84: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
-	41, // 85: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
-	44, // 86: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
-	46, // 87: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
-	48, // 88: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
-	50, // 89: sluice.v1.Sluice.Reload:output_type -> sluice.v1.ReloadResponse
-	52, // 90: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
-	69, // [69:91] is the sub-list for method output_type
-	47, // [47:69] is the sub-list for method input_type
+	58, // 49: sluice.v1.Sluice.MatchGlob:input_type -> sluice.v1.MatchGlobRequest
+	19, // 50: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
+	20, // 51: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
+	22, // 52: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
+	23, // 53: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
+	25, // 54: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
+	27, // 55: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
+	30, // 56: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
+	33, // 57: sluice.v1.Sluice.Pause:input_type -> sluice.v1.PauseRequest
+	34, // 58: sluice.v1.Sluice.Resume:input_type -> sluice.v1.ResumeRequest
+	35, // 59: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
+	36, // 60: sluice.v1.Sluice.Skip:input_type -> sluice.v1.SkipRequest
+	37, // 61: sluice.v1.Sluice.Rerun:input_type -> sluice.v1.RerunRequest
+	38, // 62: sluice.v1.Sluice.Prioritize:input_type -> sluice.v1.PrioritizeRequest
+	39, // 63: sluice.v1.Sluice.Limit:input_type -> sluice.v1.LimitRequest
+	40, // 64: sluice.v1.Sluice.Move:input_type -> sluice.v1.MoveRequest
+	43, // 65: sluice.v1.Sluice.ListEvents:input_type -> sluice.v1.ListEventsRequest
+	45, // 66: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
+	59, // 67: sluice.v1.Sluice.CreateGrant:input_type -> sluice.v1.CreateGrantRequest
+	60, // 68: sluice.v1.Sluice.ListGrants:input_type -> sluice.v1.ListGrantsRequest
+	61, // 69: sluice.v1.Sluice.RevokeGrant:input_type -> sluice.v1.RevokeGrantRequest
+	47, // 70: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
+	49, // 71: sluice.v1.Sluice.Reload:input_type -> sluice.v1.ReloadRequest
+	51, // 72: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
+	13, // 73: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
+	12, // 74: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
+	9,  // 75: sluice.v1.Sluice.MatchGlob:output_type -> sluice.v1.Glob
+	13, // 76: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
+	21, // 77: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
+	16, // 78: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
+	24, // 79: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
+	26, // 80: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
+	29, // 81: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
+	31, // 82: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
+	41, // 83: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
+	41, // 84: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
+	41, // 85: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
+	41, // 86: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
+	41, // 87: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
+	41, // 88: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
+	41, // 89: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
+	41, // 90: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
+	44, // 91: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
+	46, // 92: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
+	62, // 93: sluice.v1.Sluice.CreateGrant:output_type -> sluice.v1.CreateGrantResponse
+	63, // 94: sluice.v1.Sluice.ListGrants:output_type -> sluice.v1.ListGrantsResponse
+	64, // 95: sluice.v1.Sluice.RevokeGrant:output_type -> sluice.v1.RevokeGrantResponse
+	48, // 96: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
+	50, // 97: sluice.v1.Sluice.Reload:output_type -> sluice.v1.ReloadResponse
+	52, // 98: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
+	73, // [73:99] is the sub-list for method output_type
+	47, // [47:73] is the sub-list for method input_type
 	47, // [47:47] is the sub-list for extension type_name
 	47, // [47:47] is the sub-list for extension extendee
 	0,  // [0:47] is the sub-list for field type_name
@@ -4454,6 +4474,7 @@ func file_sluice_v1_sluice_proto_init() {
 	if File_sluice_v1_sluice_proto != nil {
 		return
 	}
+	file_sluice_v1_remote_proto_init()
 	file_sluice_v1_sluice_proto_msgTypes[0].OneofWrappers = []any{}
 	file_sluice_v1_sluice_proto_msgTypes[10].OneofWrappers = []any{}
 	file_sluice_v1_sluice_proto_msgTypes[32].OneofWrappers = []any{}

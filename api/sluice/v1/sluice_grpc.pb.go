@@ -19,28 +19,32 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Sluice_Submit_FullMethodName     = "/sluice.v1.Sluice/Submit"
-	Sluice_DryRun_FullMethodName     = "/sluice.v1.Sluice/DryRun"
-	Sluice_GetRun_FullMethodName     = "/sluice.v1.Sluice/GetRun"
-	Sluice_ListRuns_FullMethodName   = "/sluice.v1.Sluice/ListRuns"
-	Sluice_GetJob_FullMethodName     = "/sluice.v1.Sluice/GetJob"
-	Sluice_ListJobs_FullMethodName   = "/sluice.v1.Sluice/ListJobs"
-	Sluice_Watch_FullMethodName      = "/sluice.v1.Sluice/Watch"
-	Sluice_Logs_FullMethodName       = "/sluice.v1.Sluice/Logs"
-	Sluice_Why_FullMethodName        = "/sluice.v1.Sluice/Why"
-	Sluice_Pause_FullMethodName      = "/sluice.v1.Sluice/Pause"
-	Sluice_Resume_FullMethodName     = "/sluice.v1.Sluice/Resume"
-	Sluice_Cancel_FullMethodName     = "/sluice.v1.Sluice/Cancel"
-	Sluice_Skip_FullMethodName       = "/sluice.v1.Sluice/Skip"
-	Sluice_Rerun_FullMethodName      = "/sluice.v1.Sluice/Rerun"
-	Sluice_Prioritize_FullMethodName = "/sluice.v1.Sluice/Prioritize"
-	Sluice_Limit_FullMethodName      = "/sluice.v1.Sluice/Limit"
-	Sluice_Move_FullMethodName       = "/sluice.v1.Sluice/Move"
-	Sluice_ListEvents_FullMethodName = "/sluice.v1.Sluice/ListEvents"
-	Sluice_Doctor_FullMethodName     = "/sluice.v1.Sluice/Doctor"
-	Sluice_GetEngine_FullMethodName  = "/sluice.v1.Sluice/GetEngine"
-	Sluice_Reload_FullMethodName     = "/sluice.v1.Sluice/Reload"
-	Sluice_Stop_FullMethodName       = "/sluice.v1.Sluice/Stop"
+	Sluice_Submit_FullMethodName      = "/sluice.v1.Sluice/Submit"
+	Sluice_DryRun_FullMethodName      = "/sluice.v1.Sluice/DryRun"
+	Sluice_MatchGlob_FullMethodName   = "/sluice.v1.Sluice/MatchGlob"
+	Sluice_GetRun_FullMethodName      = "/sluice.v1.Sluice/GetRun"
+	Sluice_ListRuns_FullMethodName    = "/sluice.v1.Sluice/ListRuns"
+	Sluice_GetJob_FullMethodName      = "/sluice.v1.Sluice/GetJob"
+	Sluice_ListJobs_FullMethodName    = "/sluice.v1.Sluice/ListJobs"
+	Sluice_Watch_FullMethodName       = "/sluice.v1.Sluice/Watch"
+	Sluice_Logs_FullMethodName        = "/sluice.v1.Sluice/Logs"
+	Sluice_Why_FullMethodName         = "/sluice.v1.Sluice/Why"
+	Sluice_Pause_FullMethodName       = "/sluice.v1.Sluice/Pause"
+	Sluice_Resume_FullMethodName      = "/sluice.v1.Sluice/Resume"
+	Sluice_Cancel_FullMethodName      = "/sluice.v1.Sluice/Cancel"
+	Sluice_Skip_FullMethodName        = "/sluice.v1.Sluice/Skip"
+	Sluice_Rerun_FullMethodName       = "/sluice.v1.Sluice/Rerun"
+	Sluice_Prioritize_FullMethodName  = "/sluice.v1.Sluice/Prioritize"
+	Sluice_Limit_FullMethodName       = "/sluice.v1.Sluice/Limit"
+	Sluice_Move_FullMethodName        = "/sluice.v1.Sluice/Move"
+	Sluice_ListEvents_FullMethodName  = "/sluice.v1.Sluice/ListEvents"
+	Sluice_Doctor_FullMethodName      = "/sluice.v1.Sluice/Doctor"
+	Sluice_CreateGrant_FullMethodName = "/sluice.v1.Sluice/CreateGrant"
+	Sluice_ListGrants_FullMethodName  = "/sluice.v1.Sluice/ListGrants"
+	Sluice_RevokeGrant_FullMethodName = "/sluice.v1.Sluice/RevokeGrant"
+	Sluice_GetEngine_FullMethodName   = "/sluice.v1.Sluice/GetEngine"
+	Sluice_Reload_FullMethodName      = "/sluice.v1.Sluice/Reload"
+	Sluice_Stop_FullMethodName        = "/sluice.v1.Sluice/Stop"
 )
 
 // SluiceClient is the client API for Sluice service.
@@ -55,12 +59,16 @@ const (
 // Errors: INVALID_ARGUMENT for bad input, with Problems in the details where a
 // workflow is at fault; NOT_FOUND for an unknown run or job; RESOURCE_EXHAUSTED
 // while the engine cannot save; FAILED_PRECONDITION for a run that the host's
-// administrator does not allow at present; ABORTED when it was told to stop.
+// administrator does not allow at present; ABORTED when it was told to stop;
+// UNAUTHENTICATED without credentials that are in force; PERMISSION_DENIED for a
+// call that they do not allow.
 type SluiceClient interface {
 	// Submit checks a workflow, saves it and starts it.
 	Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*Run, error)
 	// DryRun makes Submit's checks and sends the scripts that would run.
 	DryRun(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Script], error)
+	// MatchGlob matches a pattern on the engine's host, for SubmitRequest.globs.
+	MatchGlob(ctx context.Context, in *MatchGlobRequest, opts ...grpc.CallOption) (*Glob, error)
 	GetRun(ctx context.Context, in *GetRunRequest, opts ...grpc.CallOption) (*Run, error)
 	// ListRuns lists runs, newest first.
 	ListRuns(ctx context.Context, in *ListRunsRequest, opts ...grpc.CallOption) (*ListRunsResponse, error)
@@ -94,6 +102,11 @@ type SluiceClient interface {
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
 	// Doctor tries a site, and sends each finding as it is made.
 	Doctor(ctx context.Context, in *DoctorRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Finding], error)
+	// CreateGrant makes credentials for remote calls. The first opens the TLS port.
+	CreateGrant(ctx context.Context, in *CreateGrantRequest, opts ...grpc.CallOption) (*CreateGrantResponse, error)
+	ListGrants(ctx context.Context, in *ListGrantsRequest, opts ...grpc.CallOption) (*ListGrantsResponse, error)
+	// RevokeGrant also ends the grant's open streams. The last closes the port.
+	RevokeGrant(ctx context.Context, in *RevokeGrantRequest, opts ...grpc.CallOption) (*RevokeGrantResponse, error)
 	GetEngine(ctx context.Context, in *GetEngineRequest, opts ...grpc.CallOption) (*Engine, error)
 	// Reload reads the settings again. With a mistake in them, it changes nothing.
 	Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error)
@@ -137,6 +150,16 @@ func (c *sluiceClient) DryRun(ctx context.Context, in *SubmitRequest, opts ...gr
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Sluice_DryRunClient = grpc.ServerStreamingClient[Script]
+
+func (c *sluiceClient) MatchGlob(ctx context.Context, in *MatchGlobRequest, opts ...grpc.CallOption) (*Glob, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Glob)
+	err := c.cc.Invoke(ctx, Sluice_MatchGlob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *sluiceClient) GetRun(ctx context.Context, in *GetRunRequest, opts ...grpc.CallOption) (*Run, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -335,6 +358,36 @@ func (c *sluiceClient) Doctor(ctx context.Context, in *DoctorRequest, opts ...gr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Sluice_DoctorClient = grpc.ServerStreamingClient[Finding]
 
+func (c *sluiceClient) CreateGrant(ctx context.Context, in *CreateGrantRequest, opts ...grpc.CallOption) (*CreateGrantResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CreateGrantResponse)
+	err := c.cc.Invoke(ctx, Sluice_CreateGrant_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) ListGrants(ctx context.Context, in *ListGrantsRequest, opts ...grpc.CallOption) (*ListGrantsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListGrantsResponse)
+	err := c.cc.Invoke(ctx, Sluice_ListGrants_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) RevokeGrant(ctx context.Context, in *RevokeGrantRequest, opts ...grpc.CallOption) (*RevokeGrantResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevokeGrantResponse)
+	err := c.cc.Invoke(ctx, Sluice_RevokeGrant_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sluiceClient) GetEngine(ctx context.Context, in *GetEngineRequest, opts ...grpc.CallOption) (*Engine, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Engine)
@@ -377,12 +430,16 @@ func (c *sluiceClient) Stop(ctx context.Context, in *StopRequest, opts ...grpc.C
 // Errors: INVALID_ARGUMENT for bad input, with Problems in the details where a
 // workflow is at fault; NOT_FOUND for an unknown run or job; RESOURCE_EXHAUSTED
 // while the engine cannot save; FAILED_PRECONDITION for a run that the host's
-// administrator does not allow at present; ABORTED when it was told to stop.
+// administrator does not allow at present; ABORTED when it was told to stop;
+// UNAUTHENTICATED without credentials that are in force; PERMISSION_DENIED for a
+// call that they do not allow.
 type SluiceServer interface {
 	// Submit checks a workflow, saves it and starts it.
 	Submit(context.Context, *SubmitRequest) (*Run, error)
 	// DryRun makes Submit's checks and sends the scripts that would run.
 	DryRun(*SubmitRequest, grpc.ServerStreamingServer[Script]) error
+	// MatchGlob matches a pattern on the engine's host, for SubmitRequest.globs.
+	MatchGlob(context.Context, *MatchGlobRequest) (*Glob, error)
 	GetRun(context.Context, *GetRunRequest) (*Run, error)
 	// ListRuns lists runs, newest first.
 	ListRuns(context.Context, *ListRunsRequest) (*ListRunsResponse, error)
@@ -416,6 +473,11 @@ type SluiceServer interface {
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
 	// Doctor tries a site, and sends each finding as it is made.
 	Doctor(*DoctorRequest, grpc.ServerStreamingServer[Finding]) error
+	// CreateGrant makes credentials for remote calls. The first opens the TLS port.
+	CreateGrant(context.Context, *CreateGrantRequest) (*CreateGrantResponse, error)
+	ListGrants(context.Context, *ListGrantsRequest) (*ListGrantsResponse, error)
+	// RevokeGrant also ends the grant's open streams. The last closes the port.
+	RevokeGrant(context.Context, *RevokeGrantRequest) (*RevokeGrantResponse, error)
 	GetEngine(context.Context, *GetEngineRequest) (*Engine, error)
 	// Reload reads the settings again. With a mistake in them, it changes nothing.
 	Reload(context.Context, *ReloadRequest) (*ReloadResponse, error)
@@ -436,6 +498,9 @@ func (UnimplementedSluiceServer) Submit(context.Context, *SubmitRequest) (*Run, 
 }
 func (UnimplementedSluiceServer) DryRun(*SubmitRequest, grpc.ServerStreamingServer[Script]) error {
 	return status.Error(codes.Unimplemented, "method DryRun not implemented")
+}
+func (UnimplementedSluiceServer) MatchGlob(context.Context, *MatchGlobRequest) (*Glob, error) {
+	return nil, status.Error(codes.Unimplemented, "method MatchGlob not implemented")
 }
 func (UnimplementedSluiceServer) GetRun(context.Context, *GetRunRequest) (*Run, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetRun not implemented")
@@ -487,6 +552,15 @@ func (UnimplementedSluiceServer) ListEvents(context.Context, *ListEventsRequest)
 }
 func (UnimplementedSluiceServer) Doctor(*DoctorRequest, grpc.ServerStreamingServer[Finding]) error {
 	return status.Error(codes.Unimplemented, "method Doctor not implemented")
+}
+func (UnimplementedSluiceServer) CreateGrant(context.Context, *CreateGrantRequest) (*CreateGrantResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateGrant not implemented")
+}
+func (UnimplementedSluiceServer) ListGrants(context.Context, *ListGrantsRequest) (*ListGrantsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListGrants not implemented")
+}
+func (UnimplementedSluiceServer) RevokeGrant(context.Context, *RevokeGrantRequest) (*RevokeGrantResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeGrant not implemented")
 }
 func (UnimplementedSluiceServer) GetEngine(context.Context, *GetEngineRequest) (*Engine, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetEngine not implemented")
@@ -546,6 +620,24 @@ func _Sluice_DryRun_Handler(srv interface{}, stream grpc.ServerStream) error {
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Sluice_DryRunServer = grpc.ServerStreamingServer[Script]
+
+func _Sluice_MatchGlob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MatchGlobRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).MatchGlob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_MatchGlob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).MatchGlob(ctx, req.(*MatchGlobRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _Sluice_GetRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetRunRequest)
@@ -832,6 +924,60 @@ func _Sluice_Doctor_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Sluice_DoctorServer = grpc.ServerStreamingServer[Finding]
 
+func _Sluice_CreateGrant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateGrantRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).CreateGrant(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_CreateGrant_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).CreateGrant(ctx, req.(*CreateGrantRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_ListGrants_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListGrantsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).ListGrants(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_ListGrants_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).ListGrants(ctx, req.(*ListGrantsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_RevokeGrant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeGrantRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).RevokeGrant(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_RevokeGrant_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).RevokeGrant(ctx, req.(*RevokeGrantRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Sluice_GetEngine_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetEngineRequest)
 	if err := dec(in); err != nil {
@@ -898,6 +1044,10 @@ var Sluice_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Sluice_Submit_Handler,
 		},
 		{
+			MethodName: "MatchGlob",
+			Handler:    _Sluice_MatchGlob_Handler,
+		},
+		{
 			MethodName: "GetRun",
 			Handler:    _Sluice_GetRun_Handler,
 		},
@@ -952,6 +1102,18 @@ var Sluice_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListEvents",
 			Handler:    _Sluice_ListEvents_Handler,
+		},
+		{
+			MethodName: "CreateGrant",
+			Handler:    _Sluice_CreateGrant_Handler,
+		},
+		{
+			MethodName: "ListGrants",
+			Handler:    _Sluice_ListGrants_Handler,
+		},
+		{
+			MethodName: "RevokeGrant",
+			Handler:    _Sluice_RevokeGrant_Handler,
 		},
 		{
 			MethodName: "GetEngine",

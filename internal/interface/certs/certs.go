@@ -3,7 +3,8 @@
 package certs
 
 import (
-	"crypto/ed25519"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -61,14 +62,14 @@ func template(name string) *x509.Certificate {
 
 // issue makes a key and a certificate, which is self-signed without a signer.
 func issue(certificate *x509.Certificate, signer *tls.Certificate) ([]byte, error) {
-	public, private, err := ed25519.GenerateKey(nil)
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader) // not every TLS library takes Ed25519
 	if err != nil {
 		return nil, err
 	}
 	if signer == nil {
 		signer = &tls.Certificate{Leaf: certificate, PrivateKey: private}
 	}
-	signed, err := x509.CreateCertificate(rand.Reader, certificate, signer.Leaf, public, signer.PrivateKey)
+	signed, err := x509.CreateCertificate(rand.Reader, certificate, signer.Leaf, private.Public(), signer.PrivateKey)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"fmt"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -25,8 +26,10 @@ func fromStatus(err error) error {
 		return err
 	}
 	switch refusal.Code() {
-	case codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition, codes.OutOfRange:
+	case codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition, codes.OutOfRange, codes.PermissionDenied:
 		return problemsOf(refusal)
+	case codes.Unauthenticated:
+		return fmt.Errorf("%w: %s", ErrUnreachable, refusal.Message())
 	case codes.Unimplemented:
 		return errors.New("the running engine is too old for this command; `sluice stop` makes way for a new one, and leaves jobs running")
 	default:

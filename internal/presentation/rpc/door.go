@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
 
 	pb "sluice/api/sluice/v1"
 )
@@ -17,7 +18,8 @@ import (
 type Door struct {
 	Listener net.Listener
 	Options  []grpc.ServerOption
-	// Identify says who makes a call, or refuses it with a gRPC status.
+	// Identify says who makes a call, or refuses it with a gRPC status. It holds up
+	// the caller's connection, so it must not wait.
 	Identify func(context.Context) (Caller, error)
 }
 
@@ -25,6 +27,8 @@ type Door struct {
 type Caller struct {
 	Name string // for the history
 	Role Role
+	// Life, if set, ends when the caller may no longer call. Its cause says why.
+	Life context.Context
 }
 
 // Always identifies the only caller whom a door's listener lets in.
@@ -67,6 +71,7 @@ var allowed = map[string]Role{
 
 	pb.Sluice_Submit_FullMethodName:     writers,
 	pb.Sluice_DryRun_FullMethodName:     writers,
+	pb.Sluice_MatchGlob_FullMethodName:  writers,
 	pb.Sluice_Skip_FullMethodName:       writers,
 	pb.Sluice_Rerun_FullMethodName:      writers,
 	pb.Sluice_Prioritize_FullMethodName: writers,
@@ -82,16 +87,38 @@ func (r Role) mayCall(method string) bool {
 
 type callerKey struct{}
 
-// admit returns the context for a call that is allowed.
-func admit(ctx context.Context, identify func(context.Context) (Caller, error), method string) (context.Context, error) {
-	caller, err := identify(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if !caller.Role.mayCall(method) {
-		return nil, status.Errorf(codes.PermissionDenied, "%s may not call %s", caller.Name, path.Base(method))
+// admit returns the context for a call that is allowed. It sees only the headers,
+// so that a stranger cannot make the engine take in a message.
+func (d Door) admit(ctx context.Context, call *tap.Info) (context.Context, error) {
+	caller, err := d.Identify(ctx)
+	switch {
+	case err != nil:
+		return ctx, err
+	case !caller.Role.mayCall(call.FullMethodName):
+		return ctx, caller.refusal(call.FullMethodName)
+	case caller.Life != nil:
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		stop := context.AfterFunc(caller.Life, cancel)
+		context.AfterFunc(ctx, func() { stop() })
 	}
 	return context.WithValue(ctx, callerKey{}, caller), nil
+}
+
+func (c Caller) refusal(method string) error {
+	reason := "only the engine's owner may, on a host with their home folder"
+	if c.Role == ReadOnly && FullAccess.mayCall(method) {
+		reason = "these credentials are read-only"
+	}
+	return status.Errorf(codes.PermissionDenied, "%s may not call %s: %s", c.Name, path.Base(method), reason)
+}
+
+// lapsed is the status for a caller who was admitted, and would not be now.
+func (c Caller) lapsed() error {
+	if c.Life == nil || c.Life.Err() == nil {
+		return nil
+	}
+	return status.Error(codes.Unauthenticated, context.Cause(c.Life).Error())
 }
 
 func callerOf(ctx context.Context) Caller { return ctx.Value(callerKey{}).(Caller) }

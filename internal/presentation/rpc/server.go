@@ -2,6 +2,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -47,8 +48,8 @@ func NewServer(life context.Context, e *engine.Engine, process Process) *Server 
 
 // Open serves a door until the returned function is called, which lets calls under way finish.
 func (s *Server) Open(door Door) (shut func()) {
-	g := guard{s, door.Identify}
-	server := grpc.NewServer(append(door.Options, grpc.MaxRecvMsgSize(2*reader.MaxBytes), grpc.UnaryInterceptor(g.unary), grpc.StreamInterceptor(g.stream))...)
+	server := grpc.NewServer(append(door.Options, grpc.MaxRecvMsgSize(2*reader.MaxBytes),
+		grpc.InTapHandle(door.admit), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream))...)
 	pb.RegisterSluiceServer(server, s.service)
 	healthy := health.NewServer()
 	healthy.SetServingStatus(pb.Sluice_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
@@ -75,35 +76,24 @@ func (s *Server) count() (done func()) {
 	return func() { s.open.Add(-1) }
 }
 
-// A guard stands between one door and the service.
-type guard struct {
-	*Server
-	identify func(context.Context) (Caller, error)
-}
-
-func (g guard) unary(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	ctx, err := admit(ctx, g.identify, call.FullMethod)
-	if err != nil {
+func (s *Server) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	if err := callerOf(ctx).lapsed(); err != nil { // the request may have come long after its headers
 		return nil, err
 	}
-	defer g.count()()
+	defer s.count()()
 	response, err := handle(ctx, request)
 	return response, toStatus(err)
 }
 
-func (g guard) stream(server any, stream grpc.ServerStream, call *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	ctx, err := admit(stream.Context(), g.identify, call.FullMethod)
-	if err != nil {
-		return err
-	}
-	defer g.count()()
-	ctx, cancel := context.WithCancel(ctx)
+func (s *Server) stream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	defer s.count()()
+	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
-	defer context.AfterFunc(g.life, cancel)()
+	defer context.AfterFunc(s.life, cancel)()
 	switch err := handle(server, boundStream{stream, ctx}); {
-	case err == nil || g.life.Err() == nil:
-		return toStatus(err)
-	case errors.Is(context.Cause(g.life), ErrStopped):
+	case err == nil || s.life.Err() == nil:
+		return cmp.Or(callerOf(ctx).lapsed(), toStatus(err))
+	case errors.Is(context.Cause(s.life), ErrStopped):
 		return status.Error(codes.Aborted, ErrStopped.Error())
 	}
 	return status.Error(codes.Unavailable, "the engine is restarting")
