@@ -121,7 +121,7 @@ func (s *scenario) play(t *testing.T, d *datadriven.TestData) string {
 }
 
 func (s *scenario) administer(command string, words []string) {
-	limit, _ := strconv.Atoi(options(words)["max-jobs"])
+	limit, _ := strconv.Atoi(options(append([]string{command}, words...))["max-jobs"])
 	if command == "retune" {
 		s.Retune(time.Minute, map[string]core.Tuning{words[0]: {MaxJobs: limit, PollInterval: 30 * time.Second}})
 		return
