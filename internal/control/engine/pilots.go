@@ -11,7 +11,9 @@ import (
 	"strconv"
 	"sync"
 
+	"sluice/internal/control/home"
 	"sluice/internal/interface/certs"
+	"sluice/internal/interface/tcp"
 	"sluice/internal/interface/worker"
 	"sluice/internal/interface/wrapper"
 	"sluice/internal/processing/core"
@@ -46,16 +48,16 @@ func (e *Engine) openGate() (*certs.Authority, []string, error) {
 	portFile := filepath.Join(e.home.Dir, "engine.port")
 	saved, _ := os.ReadFile(portFile)
 	lastPort, _ := strconv.Atoi(string(saved))
-	reach, port, stop, err := worker.ListenForPilots(os.Getenv("SLUICE_LISTEN"), lastPort, authority.Server(), workerEvents{e})
+	listener, err := tcp.Listen(home.ListenAddress(), lastPort)
 	if err != nil {
 		return nil, nil, err
 	}
-	if port != lastPort {
+	if port := tcp.Port(listener); port != lastPort {
 		_ = os.WriteFile(portFile, []byte(strconv.Itoa(port)), 0o600) // workers would also find a new one
 	}
-	slog.Info("listening for pilots", "addresses", reach)
-	g.authority, g.reach, g.stop = authority, reach, stop
-	return authority, reach, nil
+	g.authority, g.reach, g.stop = authority, tcp.Reach(listener), worker.ServePilots(listener, authority.Server(), workerEvents{e})
+	slog.Info("listening for pilots", "addresses", g.reach)
+	return authority, g.reach, nil
 }
 
 func (g *gate) close() {

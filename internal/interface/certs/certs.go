@@ -28,20 +28,31 @@ type Authority struct{ own tls.Certificate }
 func Load(path string) (*Authority, error) {
 	bundle, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		own := template(engineName)
-		own.IsCA, own.BasicConstraintsValid, own.KeyUsage, own.DNSNames = true, true, own.KeyUsage|x509.KeyUsageCertSign, []string{engineName}
-		if bundle, err = issue(own, nil); err == nil {
+		if bundle, err = NewBundle(); err == nil {
 			err = renameio.WriteFile(path, bundle, 0o600)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	own, err := tls.X509KeyPair(bundle, bundle)
+	authority, err := Parse(bundle)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return &Authority{own}, nil
+	return authority, nil
+}
+
+// NewBundle makes the key and certificate of a new authority, as PEM.
+func NewBundle() ([]byte, error) {
+	own := template(engineName)
+	own.IsCA, own.BasicConstraintsValid, own.KeyUsage, own.DNSNames = true, true, own.KeyUsage|x509.KeyUsageCertSign, []string{engineName}
+	return issue(own, nil)
+}
+
+// Parse reads what NewBundle made.
+func Parse(bundle []byte) (*Authority, error) {
+	own, err := tls.X509KeyPair(bundle, bundle)
+	return &Authority{own}, err
 }
 
 // Issue returns a key, its certificate and the authority's, in one PEM file.

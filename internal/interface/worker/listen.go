@@ -1,14 +1,11 @@
 package worker
 
 import (
-	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"strconv"
 	"time"
 
 	"google.golang.org/grpc"
@@ -45,43 +42,11 @@ func Listen(dir, path string, events Events) (stop func(), err error) {
 	return serve(listener, events), nil
 }
 
-// ListenForPilots lets workers with a certificate attach over TCP. An address with
-// no host means every interface; with no port, lastPort if that is still free.
-func ListenForPilots(address string, lastPort int, config *tls.Config, events Events) (reach []string, port int, stop func(), err error) {
-	host, portText, err := net.SplitHostPort(address)
-	if err != nil {
-		host = address
-	}
-	var listener net.Listener
-	if portText == "" || portText == "0" {
-		listener, _ = net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(lastPort)))
-	}
-	if listener == nil {
-		if listener, err = net.Listen("tcp", net.JoinHostPort(host, cmp.Or(portText, "0"))); err != nil {
-			return nil, 0, nil, err
-		}
-	}
-	bound := listener.Addr().(*net.TCPAddr)
-	hosts := []string{bound.IP.String()}
-	if bound.IP.IsUnspecified() {
-		hosts = ownAddresses()
-	}
-	reach = each(hosts, func(host string) string { return net.JoinHostPort(host, strconv.Itoa(bound.Port)) })
-	return reach, bound.Port, serve(listener, events, grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(pingAfter),
+// ServePilots lets workers with a certificate attach over TCP, until stop is called.
+func ServePilots(listener net.Listener, config *tls.Config, events Events) (stop func()) {
+	return serve(listener, events, grpc.Creds(credentials.NewTLS(config)), grpc.ConnectionTimeout(pingAfter),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingAfter}),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2})), nil
-}
-
-func ownAddresses() []string {
-	name, _ := os.Hostname()
-	hosts := []string{name}
-	addresses, _ := net.InterfaceAddrs()
-	for _, address := range addresses {
-		if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
-			hosts = append(hosts, network.IP.String())
-		}
-	}
-	return hosts
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2}))
 }
 
 func serve(listener net.Listener, events Events, options ...grpc.ServerOption) (stop func()) {

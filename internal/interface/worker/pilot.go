@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"sluice/internal/interface/certs"
+	"sluice/internal/interface/tcp"
 	"sluice/internal/workflow"
 )
 
@@ -23,7 +24,6 @@ const (
 	// firstPatience is how long a pilot tries to reach an engine that it never has;
 	// patience, how long it stays without work for one that may be restarting.
 	firstPatience, patience = 10 * time.Second, 30 * time.Second
-	dialTimeout             = 3 * time.Second
 	// pingAfter, twice over, is how long it takes to notice a dead connection.
 	pingAfter = 10 * time.Second
 )
@@ -82,7 +82,7 @@ func RunPilot(ctx context.Context, post Post) error {
 			if listed, err := os.ReadFile(addressFile(post.Folder)); err == nil {
 				addresses = strings.Fields(string(listed))
 			}
-			conn, failures = dialAny(addresses)
+			conn, failures = tcp.DialAny(context.Background(), addresses, (&net.Dialer{Timeout: tcp.ConnectLimit}).DialContext)
 			return conn, failures
 		},
 	})
@@ -90,38 +90,6 @@ func RunPilot(ctx context.Context, post Post) error {
 		return errors.Join(ErrUnreachable, failures)
 	}
 	return err
-}
-
-// dialAny tries all of the engine's addresses at once: a login node has several,
-// and firewalls drop rather than refuse.
-func dialAny(addresses []string) (net.Conn, error) {
-	type result struct {
-		conn net.Conn
-		err  error
-	}
-	results, chosen := make(chan result), make(chan struct{})
-	defer close(chosen)
-	for _, address := range addresses {
-		go func() {
-			conn, err := net.DialTimeout("tcp", address, dialTimeout)
-			select {
-			case results <- result{conn, err}:
-			case <-chosen:
-				if err == nil {
-					conn.Close()
-				}
-			}
-		}()
-	}
-	failures := errors.New("no address answers")
-	for range addresses {
-		r := <-results
-		if r.err == nil {
-			return r.conn, nil
-		}
-		failures = errors.Join(failures, r.err)
-	}
-	return nil, failures
 }
 
 // ReadJournal returns what the worker of a pilot that is over has left. An attempt

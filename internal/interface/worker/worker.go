@@ -61,7 +61,7 @@ type worker struct {
 // neither jobs nor an engine, or at once if another worker has the journal. When ctx
 // ends, as the machine shuts down, it stops its jobs and records a node failure for each.
 func Run(ctx context.Context, dir string) error {
-	lock := flock.New(filepath.Join(dir, "worker.lock"))
+	lock := lockOf(dir)
 	if locked, err := lock.TryLock(); !locked {
 		return err
 	}
@@ -78,6 +78,18 @@ func Run(ctx context.Context, dir string) error {
 		},
 	})
 	return err
+}
+
+func lockOf(dir string) *flock.Flock { return flock.New(filepath.Join(dir, "worker.lock")) }
+
+// Gone waits for the local worker of dir to leave, and reports whether it has.
+func Gone(dir string, patience time.Duration) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	lock := lockOf(dir)
+	defer lock.Close()
+	free, _ := lock.TryLockContext(ctx, time.Millisecond)
+	return free
 }
 
 // A route is how a worker finds its engine, and how long it waits for one while idle.
