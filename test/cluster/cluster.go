@@ -73,8 +73,20 @@ func locate(program string) string {
 
 // Start runs a cluster in dir. It has Slurm's defaults, but for the extra lines.
 func Start(dir string, extra ...string) (*Cluster, error) {
+	return StartUnder(nil, dir, extra...)
+}
+
+// StartUnder is Start with every daemon run under a prefix.
+func StartUnder(prefix []string, dir string, extra ...string) (*Cluster, error) {
 	c := newCluster("sluice", dir)
+	c.Prefix = prefix
 	return c.start(extra, c.startMunge)
+}
+
+// Revive starts the daemons again after their host has been rebooted.
+func (c *Cluster) Revive() error {
+	c.endDaemons()
+	return cmp.Or(os.RemoveAll(filepath.Join(c.dir, "munge.sock")), c.startMunge(), c.StartController(), c.startNodes())
 }
 
 // start runs what the controller needs, then the controller and the nodes.
@@ -134,7 +146,7 @@ func (c *Cluster) configure(extra []string) error {
 		os.MkdirAll(filepath.Join(c.dir, "spool"), 0o755),
 		os.Chmod(c.dir, 0o755), // some tests act as another user
 		os.WriteFile(filepath.Join(c.dir, "munge.key"), []byte(rand.Text()+rand.Text()), 0o600),
-		os.WriteFile(c.config(), []byte(config.String()), 0o644))
+		os.WriteFile(c.Config(), []byte(config.String()), 0o644))
 }
 
 var portsTried atomic.Int64
@@ -159,10 +171,11 @@ func freePorts(n int) (ports []int, err error) {
 	return ports, nil
 }
 
-func (c *Cluster) config() string { return filepath.Join(c.dir, "slurm.conf") }
+// Config is the path of the cluster's slurm.conf.
+func (c *Cluster) Config() string { return filepath.Join(c.dir, "slurm.conf") }
 
 // Variable leads Slurm's commands to this cluster.
-func (c *Cluster) Variable() string { return "SLURM_CONF=" + c.config() }
+func (c *Cluster) Variable() string { return "SLURM_CONF=" + c.Config() }
 
 func (c *Cluster) command(program string, args []string) *exec.Cmd {
 	argv := slices.Concat(c.Prefix, []string{locate(program)}, args)
@@ -225,6 +238,10 @@ func (c *Cluster) Stop() {
 		_, _ = c.Run("scancel", "--quiet", "--state=RUNNING")
 		_ = await("the jobs to end", func() bool { left, err := c.Run("squeue", "--noheader"); return left == "" || err != nil })
 	}
+	c.endDaemons()
+}
+
+func (c *Cluster) endDaemons() {
 	for _, name := range slices.Backward(c.started) {
 		c.end(name)
 	}

@@ -116,6 +116,10 @@ func (u *User) KillEngine() bool {
 // Kill sends SIGKILL to a process that the test has caused, and waits for its end.
 func (u *User) Kill(pid int) {
 	u.t.Helper()
+	if u.guest != nil {
+		u.guest.machine.Kill(pid)
+		return
+	}
 	u.check(syscall.Kill(pid, syscall.SIGKILL))
 	Eventually(u.t, "a killed process ended", func() bool { return !Alive(pid) })
 }

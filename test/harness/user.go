@@ -24,6 +24,9 @@ import (
 // hangLimit only turns a hang into a failure.
 const hangLimit = 4 * time.Minute
 
+// awkwardName is the working directory's, so that every test tries the quoting of paths.
+const awkwardName = "wörk 100%j 'x'"
+
 // A User has a working directory and an engine of their own.
 type User struct {
 	t    testing.TB
@@ -34,6 +37,8 @@ type User struct {
 	Env  []string
 	// Prefix is a command that sluice is run under.
 	Prefix []string
+
+	guest *guest // nil for a user of this host
 }
 
 // NewUser returns a user of the local site, whose jobs and engine end with the test.
@@ -43,19 +48,22 @@ func NewUser(t testing.TB) *User {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// An awkward name, so that every test tries the quoting of paths.
-	u := &User{t: t, Dir: filepath.Join(root, "wörk 100%j 'x'"), Home: filepath.Join(root, "home"), Site: "local", Pack: "never"}
+	u := &User{t: t, Dir: filepath.Join(root, awkwardName), Home: filepath.Join(root, "home"), Site: "local", Pack: "never"}
 	u.Env = []string{"PATH=" + filepath.Dir(Binary(t)) + ":" + os.Getenv("PATH")}
 	u.check(errors.Join(os.Mkdir(u.Dir, 0o755), os.Mkdir(u.Home, 0o700)))
 	t.Cleanup(u.leave)
 	return u
 }
 
-func (u *User) leave() {
+func (u *User) showLog() {
 	if u.t.Failed() {
 		log, _ := os.ReadFile(filepath.Join(u.Home, "engine.log"))
 		u.t.Logf("the end of the engine's log:\n%s", log[max(0, len(log)-3000):])
 	}
+}
+
+func (u *User) leave() {
+	u.showLog()
 	for _, run := range LiveRuns([]byte(u.Try("status", "--json").Stdout)) {
 		u.t.Logf("left running:\n%s", u.Try("why", run).Stdout)
 		u.Try("cancel", run)
@@ -86,6 +94,10 @@ func (u *User) PutOnPath(folder string) { u.Env = append(u.Env, "PATH="+folder+"
 // Configure writes the user's settings.
 func (u *User) Configure(toml string) {
 	u.t.Helper()
+	if u.guest != nil {
+		u.guest.account.Write(".config/sluice/config.toml", toml)
+		return
+	}
 	u.check(os.WriteFile(filepath.Join(u.Home, "config.toml"), []byte(toml), 0o600))
 }
 
@@ -93,6 +105,10 @@ func (u *User) Configure(toml string) {
 func (u *User) Write(name, content string) {
 	u.t.Helper()
 	path := filepath.Join(u.Dir, name)
+	if u.guest != nil {
+		u.guest.account.Write(path, content)
+		return
+	}
 	u.check(os.MkdirAll(filepath.Dir(path), 0o755))
 	// A child forked meanwhile would hold the file open, which keeps it from running.
 	syscall.ForkLock.RLock()
@@ -114,6 +130,9 @@ type Result struct {
 
 // Command prepares a call of sluice.
 func (u *User) Command(ctx context.Context, args ...string) *exec.Cmd {
+	if u.guest != nil {
+		return u.inside(ctx, append([]string{"sluice"}, args...))
+	}
 	argv := slices.Concat(u.Prefix, []string{Binary(u.t)}, args)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env = u.Dir, slices.Concat(os.Environ(), []string{"SLUICE_HOME=" + u.Home, "SLUICE_LISTEN=127.0.0.1:0"}, u.Env)
@@ -138,6 +157,9 @@ func (u *User) Shell(line string, args ...string) string {
 	u.t.Helper()
 	cmd := exec.Command("bash", append([]string{"-c", line, "bash"}, args...)...)
 	cmd.Dir, cmd.Env = u.Dir, slices.Concat(os.Environ(), u.Env)
+	if u.guest != nil {
+		cmd = u.inside(context.Background(), cmd.Args)
+	}
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		u.t.Fatalf("%s: %v\n%s", line, err, out)
