@@ -3887,7 +3887,7 @@ var File_sluice_v1_sluice_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/sluice.proto\x12\tsluice.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16sluice/v1/remote.proto\"\xfc\x04\n" +
+	"\x16sluice/v1/sluice.proto\x12\tsluice.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17sluice/v1/metrics.proto\x1a\x16sluice/v1/remote.proto\"\xfc\x04\n" +
 	"\rSubmitRequest\x12+\n" +
 	"\bdocument\x18\x01 \x01(\v2\x0f.sluice.v1.FileR\bdocument\x12%\n" +
 	"\x05files\x18\x02 \x03(\v2\x0f.sluice.v1.FileR\x05files\x12%\n" +
@@ -4249,7 +4249,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"VERDICT_OK\x10\x01\x12\x13\n" +
 	"\x0fVERDICT_WARNING\x10\x02\x12\x13\n" +
 	"\x0fVERDICT_PROBLEM\x10\x03\x12\x13\n" +
-	"\x0fVERDICT_SKIPPED\x10\x042\x9f\f\n" +
+	"\x0fVERDICT_SKIPPED\x10\x042\xdf\f\n" +
 	"\x06Sluice\x122\n" +
 	"\x06Submit\x12\x18.sluice.v1.SubmitRequest\x1a\x0e.sluice.v1.Run\x127\n" +
 	"\x06DryRun\x12\x18.sluice.v1.SubmitRequest\x1a\x11.sluice.v1.Script0\x01\x129\n" +
@@ -4277,7 +4277,9 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\n" +
 	"ListGrants\x12\x1c.sluice.v1.ListGrantsRequest\x1a\x1d.sluice.v1.ListGrantsResponse\x12L\n" +
 	"\vRevokeGrant\x12\x1d.sluice.v1.RevokeGrantRequest\x1a\x1e.sluice.v1.RevokeGrantResponse\x12;\n" +
-	"\tGetEngine\x12\x1b.sluice.v1.GetEngineRequest\x1a\x11.sluice.v1.Engine\x12=\n" +
+	"\tGetEngine\x12\x1b.sluice.v1.GetEngineRequest\x1a\x11.sluice.v1.Engine\x12>\n" +
+	"\n" +
+	"GetMetrics\x12\x1c.sluice.v1.GetMetricsRequest\x1a\x12.sluice.v1.Metrics\x12=\n" +
 	"\x06Reload\x12\x18.sluice.v1.ReloadRequest\x1a\x19.sluice.v1.ReloadResponse\x127\n" +
 	"\x04Stop\x12\x16.sluice.v1.StopRequest\x1a\x17.sluice.v1.StopResponseB\x1fZ\x1dsluice/api/sluice/v1;sluicev1b\x06proto3"
 
@@ -4358,9 +4360,11 @@ var file_sluice_v1_sluice_proto_goTypes = []any{
 	(*CreateGrantRequest)(nil),    // 59: sluice.v1.CreateGrantRequest
 	(*ListGrantsRequest)(nil),     // 60: sluice.v1.ListGrantsRequest
 	(*RevokeGrantRequest)(nil),    // 61: sluice.v1.RevokeGrantRequest
-	(*CreateGrantResponse)(nil),   // 62: sluice.v1.CreateGrantResponse
-	(*ListGrantsResponse)(nil),    // 63: sluice.v1.ListGrantsResponse
-	(*RevokeGrantResponse)(nil),   // 64: sluice.v1.RevokeGrantResponse
+	(*GetMetricsRequest)(nil),     // 62: sluice.v1.GetMetricsRequest
+	(*CreateGrantResponse)(nil),   // 63: sluice.v1.CreateGrantResponse
+	(*ListGrantsResponse)(nil),    // 64: sluice.v1.ListGrantsResponse
+	(*RevokeGrantResponse)(nil),   // 65: sluice.v1.RevokeGrantResponse
+	(*Metrics)(nil),               // 66: sluice.v1.Metrics
 }
 var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	8,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
@@ -4434,36 +4438,38 @@ var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	60, // 68: sluice.v1.Sluice.ListGrants:input_type -> sluice.v1.ListGrantsRequest
 	61, // 69: sluice.v1.Sluice.RevokeGrant:input_type -> sluice.v1.RevokeGrantRequest
 	47, // 70: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
-	49, // 71: sluice.v1.Sluice.Reload:input_type -> sluice.v1.ReloadRequest
-	51, // 72: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
-	13, // 73: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
-	12, // 74: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
-	9,  // 75: sluice.v1.Sluice.MatchGlob:output_type -> sluice.v1.Glob
-	13, // 76: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
-	21, // 77: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
-	16, // 78: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
-	24, // 79: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
-	26, // 80: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
-	29, // 81: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
-	31, // 82: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
-	41, // 83: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
-	41, // 84: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
-	41, // 85: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
-	41, // 86: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
-	41, // 87: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
-	41, // 88: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
-	41, // 89: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
-	41, // 90: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
-	44, // 91: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
-	46, // 92: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
-	62, // 93: sluice.v1.Sluice.CreateGrant:output_type -> sluice.v1.CreateGrantResponse
-	63, // 94: sluice.v1.Sluice.ListGrants:output_type -> sluice.v1.ListGrantsResponse
-	64, // 95: sluice.v1.Sluice.RevokeGrant:output_type -> sluice.v1.RevokeGrantResponse
-	48, // 96: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
-	50, // 97: sluice.v1.Sluice.Reload:output_type -> sluice.v1.ReloadResponse
-	52, // 98: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
-	73, // [73:99] is the sub-list for method output_type
-	47, // [47:73] is the sub-list for method input_type
+	62, // 71: sluice.v1.Sluice.GetMetrics:input_type -> sluice.v1.GetMetricsRequest
+	49, // 72: sluice.v1.Sluice.Reload:input_type -> sluice.v1.ReloadRequest
+	51, // 73: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
+	13, // 74: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
+	12, // 75: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
+	9,  // 76: sluice.v1.Sluice.MatchGlob:output_type -> sluice.v1.Glob
+	13, // 77: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
+	21, // 78: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
+	16, // 79: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
+	24, // 80: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
+	26, // 81: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
+	29, // 82: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
+	31, // 83: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
+	41, // 84: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
+	41, // 85: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
+	41, // 86: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
+	41, // 87: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
+	41, // 88: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
+	41, // 89: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
+	41, // 90: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
+	41, // 91: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
+	44, // 92: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
+	46, // 93: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
+	63, // 94: sluice.v1.Sluice.CreateGrant:output_type -> sluice.v1.CreateGrantResponse
+	64, // 95: sluice.v1.Sluice.ListGrants:output_type -> sluice.v1.ListGrantsResponse
+	65, // 96: sluice.v1.Sluice.RevokeGrant:output_type -> sluice.v1.RevokeGrantResponse
+	48, // 97: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
+	66, // 98: sluice.v1.Sluice.GetMetrics:output_type -> sluice.v1.Metrics
+	50, // 99: sluice.v1.Sluice.Reload:output_type -> sluice.v1.ReloadResponse
+	52, // 100: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
+	74, // [74:101] is the sub-list for method output_type
+	47, // [47:74] is the sub-list for method input_type
 	47, // [47:47] is the sub-list for extension type_name
 	47, // [47:47] is the sub-list for extension extendee
 	0,  // [0:47] is the sub-list for field type_name
@@ -4474,6 +4480,7 @@ func file_sluice_v1_sluice_proto_init() {
 	if File_sluice_v1_sluice_proto != nil {
 		return
 	}
+	file_sluice_v1_metrics_proto_init()
 	file_sluice_v1_remote_proto_init()
 	file_sluice_v1_sluice_proto_msgTypes[0].OneofWrappers = []any{}
 	file_sluice_v1_sluice_proto_msgTypes[10].OneofWrappers = []any{}

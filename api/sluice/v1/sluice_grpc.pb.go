@@ -43,6 +43,7 @@ const (
 	Sluice_ListGrants_FullMethodName  = "/sluice.v1.Sluice/ListGrants"
 	Sluice_RevokeGrant_FullMethodName = "/sluice.v1.Sluice/RevokeGrant"
 	Sluice_GetEngine_FullMethodName   = "/sluice.v1.Sluice/GetEngine"
+	Sluice_GetMetrics_FullMethodName  = "/sluice.v1.Sluice/GetMetrics"
 	Sluice_Reload_FullMethodName      = "/sluice.v1.Sluice/Reload"
 	Sluice_Stop_FullMethodName        = "/sluice.v1.Sluice/Stop"
 )
@@ -108,6 +109,8 @@ type SluiceClient interface {
 	// RevokeGrant also ends the grant's open streams. The last closes the port.
 	RevokeGrant(ctx context.Context, in *RevokeGrantRequest, opts ...grpc.CallOption) (*RevokeGrantResponse, error)
 	GetEngine(ctx context.Context, in *GetEngineRequest, opts ...grpc.CallOption) (*Engine, error)
+	// GetMetrics alone may count what is not saved yet. It does not keep an idle engine alive.
+	GetMetrics(ctx context.Context, in *GetMetricsRequest, opts ...grpc.CallOption) (*Metrics, error)
 	// Reload reads the settings again. With a mistake in them, it changes nothing.
 	Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error)
 	// Stop ends the engine and leaves jobs running.
@@ -398,6 +401,16 @@ func (c *sluiceClient) GetEngine(ctx context.Context, in *GetEngineRequest, opts
 	return out, nil
 }
 
+func (c *sluiceClient) GetMetrics(ctx context.Context, in *GetMetricsRequest, opts ...grpc.CallOption) (*Metrics, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Metrics)
+	err := c.cc.Invoke(ctx, Sluice_GetMetrics_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sluiceClient) Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReloadResponse)
@@ -479,6 +492,8 @@ type SluiceServer interface {
 	// RevokeGrant also ends the grant's open streams. The last closes the port.
 	RevokeGrant(context.Context, *RevokeGrantRequest) (*RevokeGrantResponse, error)
 	GetEngine(context.Context, *GetEngineRequest) (*Engine, error)
+	// GetMetrics alone may count what is not saved yet. It does not keep an idle engine alive.
+	GetMetrics(context.Context, *GetMetricsRequest) (*Metrics, error)
 	// Reload reads the settings again. With a mistake in them, it changes nothing.
 	Reload(context.Context, *ReloadRequest) (*ReloadResponse, error)
 	// Stop ends the engine and leaves jobs running.
@@ -564,6 +579,9 @@ func (UnimplementedSluiceServer) RevokeGrant(context.Context, *RevokeGrantReques
 }
 func (UnimplementedSluiceServer) GetEngine(context.Context, *GetEngineRequest) (*Engine, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetEngine not implemented")
+}
+func (UnimplementedSluiceServer) GetMetrics(context.Context, *GetMetricsRequest) (*Metrics, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetMetrics not implemented")
 }
 func (UnimplementedSluiceServer) Reload(context.Context, *ReloadRequest) (*ReloadResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reload not implemented")
@@ -996,6 +1014,24 @@ func _Sluice_GetEngine_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Sluice_GetMetrics_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetMetricsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).GetMetrics(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_GetMetrics_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).GetMetrics(ctx, req.(*GetMetricsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Sluice_Reload_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ReloadRequest)
 	if err := dec(in); err != nil {
@@ -1118,6 +1154,10 @@ var Sluice_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetEngine",
 			Handler:    _Sluice_GetEngine_Handler,
+		},
+		{
+			MethodName: "GetMetrics",
+			Handler:    _Sluice_GetMetrics_Handler,
 		},
 		{
 			MethodName: "Reload",

@@ -53,7 +53,7 @@ var batchSystems = map[workflow.SiteKind]func(workflow.Environment) batchSystem{
 // batchSystem reaches a site with the environment of its newest run.
 func (e *Engine) batchSystem(site workflow.SiteKey) batchSystem {
 	kind, env := e.core.Site(site)
-	return batchSystems[kind](env)
+	return timedSystem{batchSystems[kind](env), &e.clock}
 }
 
 func (e *Engine) submit(submission workflow.Submission) {

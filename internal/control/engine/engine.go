@@ -39,8 +39,10 @@ type Engine struct {
 	store  *store.Store
 	spools *wrapper.Spools
 	life   string // tells this engine's tokens and cursors from another's
+	opened time.Time
 
 	gate        gate
+	clock       stopwatch
 	offers      offerCache
 	submissions singleflight.Group
 	steering    runLocks
@@ -70,7 +72,7 @@ func Open(h home.Home, lease *home.Lease, config home.Config, terms workflow.Ter
 	}
 	life := randomWord()
 	e := &Engine{
-		home: h, store: db, life: life,
+		home: h, store: db, life: life, opened: time.Now(),
 		events: make(chan func(), 1024),
 		core:   core.New(core.Options{AgeingPeriod: config.AgeingPeriod.Value, Life: life, Jitter: mostJitter * rand.Float64()}),
 		runs:   newCatalogue(),

@@ -131,7 +131,7 @@ func (e *Engine) afterSave(f func()) { e.saving.pending = append(e.saving.pendin
 
 func (e *Engine) save() {
 	changes := e.core.Changes()
-	if err := e.store.Save(changes); errors.Is(err, home.ErrElsewhere) {
+	if err := e.commit(changes); errors.Is(err, home.ErrElsewhere) {
 		e.stop(err)
 		return
 	} else if err != nil {

@@ -21,6 +21,7 @@ type Config struct {
 	AgeingPeriod settings.Duration `toml:"ageing_period"`
 	Sites        Sites             `toml:"sites"`
 	Hooks        Hooks             `toml:"hooks"`
+	Metrics      MetricsConfig     `toml:"metrics"`
 }
 
 // SiteConfig describes one site.

@@ -86,7 +86,7 @@ on after you log out. Name a run by its id or by its name.`,
 		p.priorityCommand(), p.limitCommand(), p.moveCommand())
 	addGroup(root, "Look at runs:", p.statusCommand(), p.jobsCommand(), p.logsCommand(), p.whyCommand(), p.eventsCommand())
 	addGroup(root, "Work on a file:", p.validateCommand(), p.expandCommand(), p.graphCommand(), p.convertCommand())
-	addGroup(root, "Manage the engine:", p.doctorCommand(), p.daemonCommand(), p.reloadCommand(), p.stopCommand())
+	addGroup(root, "Manage the engine:", p.doctorCommand(), p.metricsCommand(), p.daemonCommand(), p.reloadCommand(), p.stopCommand())
 	root.AddCommand(p.versionCommand(), p.completionCommand())
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"})

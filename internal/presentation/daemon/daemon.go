@@ -95,7 +95,7 @@ func serve(ctx context.Context, h home.Home, lease *home.Lease, options Options)
 	var extras annexes
 	reload := func() error { return extras.reload(h, e) }
 	server := rpc.NewServer(life, e, rpc.Process{About: about, Stop: end, Reload: reload})
-	extras.open(config)
+	extras.open(config, newMetricsAnnex(h, server))
 	shut := server.Open(rpc.Door{Listener: listener, Identify: rpc.Caller{Name: home.UserName() + "@" + host, Role: rpc.Owner}.Always})
 	managed.OnHangup(life, reload)
 	managed.Ready()

@@ -54,9 +54,10 @@ const (
 
 // allowed has the roles for each call. One that is missing is the owner's alone.
 var allowed = map[string]Role{
-	pb.Sluice_GetEngine_FullMethodName: everyone,
-	pb.Sluice_ListRuns_FullMethodName:  everyone,
-	pb.Sluice_GetRun_FullMethodName:    everyone,
+	pb.Sluice_GetEngine_FullMethodName:  everyone,
+	pb.Sluice_GetMetrics_FullMethodName: everyone,
+	pb.Sluice_ListRuns_FullMethodName:   everyone,
+	pb.Sluice_GetRun_FullMethodName:     everyone,
 
 	pb.Sluice_GetJob_FullMethodName:     readers,
 	pb.Sluice_ListJobs_FullMethodName:   readers,

@@ -76,11 +76,13 @@ func (s *Server) count() (done func()) {
 	return func() { s.open.Add(-1) }
 }
 
-func (s *Server) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (s *Server) unary(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	if err := callerOf(ctx).lapsed(); err != nil { // the request may have come long after its headers
 		return nil, err
 	}
-	defer s.count()()
+	if call.FullMethod != pb.Sluice_GetMetrics_FullMethodName { // or no engine that is scraped would ever be idle
+		defer s.count()()
+	}
 	response, err := handle(ctx, request)
 	return response, toStatus(err)
 }

@@ -65,6 +65,7 @@ func (c *Core) observe(report workflow.Report, from *worker) {
 		return
 	}
 	a := job.Last()
+	r.measureStart(a, report)
 	a.Host, a.StartedAt, a.Usage = report.Host, report.StartedAt, report.Usage
 	if from == nil {
 		r.site.claimed(key, report.Handle)
@@ -124,6 +125,7 @@ func (r *Run) finish(j workflow.JobIndex, at workflow.Instant, outcome workflow.
 	a.Outlasted = a.Seat != nil && a.StartedAt != 0 && !a.Frozen && siteFault(outcome) && at.Sub(a.StartedAt) > r.lengthOf(j).longest+outlastMargin
 	a.EndedAt, a.Outcome = at, outcome
 	r.learn(j, a)
+	r.measureOutcome(a)
 	r.record.Used += r.coreSeconds(j, 0, at)
 	if w := r.core.workerOf(a); w != nil && w.pilot != nil {
 		w.pilot.busy += r.coreSeconds(j, w.pilot.countedFrom, at)

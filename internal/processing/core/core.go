@@ -35,20 +35,21 @@ type Options struct {
 
 // A Core schedules all of one engine's unsettled runs.
 type Core struct {
-	options Options
-	now     workflow.Instant
-	runs    map[workflow.RunID]*Run
-	sites   []*site
-	began   workflow.Instant
-	workers map[workflow.WorkerID]*worker
-	local   *worker
-	unsaved []*Run
-	saveErr string
-	closing bool
-	terms   workflow.Terms
-	ordered bool   // an order is not saved yet
-	turns   uint64 // counts the times that any run was served
-	actions Actions
+	options  Options
+	now      workflow.Instant
+	runs     map[workflow.RunID]*Run
+	sites    []*site
+	began    workflow.Instant
+	workers  map[workflow.WorkerID]*worker
+	local    *worker
+	unsaved  []*Run
+	saveErr  string
+	closing  bool
+	terms    workflow.Terms
+	ordered  bool   // an order is not saved yet
+	turns    uint64 // counts the times that any run was served
+	actions  Actions
+	measures Measures
 }
 
 // Actions are what the driver must do.

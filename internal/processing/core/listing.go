@@ -198,6 +198,7 @@ func (w *watch) judged(verdict workflow.Outcome) {
 func (w *watch) review(verdict workflow.Outcome) {
 	r, j, a := w.run, w.key.Job, w.attempt()
 	a.Provisional = false
+	defer r.measureOutcome(a)
 	r.site.unwatch(w.key)
 	r.touch(j)
 	// Cancelling a run cancels whole arrays, with any element that was just leaving.

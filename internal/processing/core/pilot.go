@@ -27,6 +27,7 @@ type pilot struct {
 	// Core-seconds since the start of counting: used by ended attempts, and charged as idle.
 	countedFrom   workflow.Instant
 	busy, charged float64
+	metered       struct{ allocated, used float64 }
 }
 
 func (p *pool) addPilots(r *Run) {
@@ -142,25 +143,32 @@ func (w *worker) dismiss() {
 
 // charge puts the time for which the pilot's cores have stood idle on a run's account.
 func (p *pilot) charge() {
-	now, payer := p.run.core.now, p.pool.payer
+	p.meter()
+	payer := p.pool.payer
 	if !p.seen || p.released || payer == nil || payer.record.Settled {
 		return
 	}
-	if p.job().State.Ended() {
-		now = min(now, p.job().Last().EndedAt)
-	}
-	idle := -p.busy - p.charged
-	for _, w := range p.workers {
-		idle += float64(w.capacity.Cores) * now.Sub(p.countedFrom).Seconds()
-		for key, t := range w.jobs {
-			idle -= t.run.coreSeconds(key.Job, p.countedFrom, now)
-		}
-	}
-	if idle > 0 {
+	allocated, used := p.spent()
+	if idle := allocated - used - p.charged; idle > 0 {
 		p.charged += idle
 		payer.record.Idle += idle
 		payer.touchRecord()
 	}
+}
+
+// spent returns the pilot's core-seconds since the start of counting.
+func (p *pilot) spent() (allocated, used float64) {
+	now := p.run.core.now
+	if p.job().State.Ended() {
+		now = min(now, p.job().Last().EndedAt)
+	}
+	for _, w := range p.workers {
+		allocated += float64(w.capacity.Cores) * now.Sub(p.countedFrom).Seconds()
+		for key, t := range w.jobs {
+			used += t.run.coreSeconds(key.Job, p.countedFrom, now)
+		}
+	}
+	return allocated, used + p.busy
 }
 
 // coreSeconds is what a job's latest attempt used between two times.

@@ -68,6 +68,7 @@ func (r *Run) take(spec *workflow.Spec) {
 	jobs, marked := len(r.w.Jobs), len(r.marks)
 	r.jobs = append(r.jobs, make([]workflow.JobStatus, jobs-len(r.jobs))...)
 	r.marks = append(r.marks, make([]workflow.Mark, jobs-marked)...)
+	r.readyAt = append(r.readyAt, make([]workflow.Instant, jobs-len(r.readyAt))...)
 	for j := marked; j < jobs && r.record.Paused; j++ {
 		r.marks[j].Restraint = workflow.Held
 	}

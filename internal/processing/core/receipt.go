@@ -30,6 +30,7 @@ func (c *Core) Submitted(key workflow.SiteKey, receipt workflow.Receipt) {
 	sent := b.sending
 	b.sending = nil
 	for _, key := range sent {
+		b.watches[key].measureReceipt(receipt)
 		// A claim can overtake the reply, and then it knows better.
 		if w := b.watches[key]; w != nil && w.sentAt == 0 {
 			w.sentAt = c.now

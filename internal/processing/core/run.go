@@ -32,6 +32,7 @@ type Run struct {
 
 	groupLimits []int
 	ready       readyQueue
+	readyAt     []workflow.Instant // by job; zero if it has been ready since plannedAt
 	delayed     heap[delay]
 	setbacks    map[workflow.JobIndex]setback
 	active      map[workflow.JobIndex]struct{}
@@ -44,6 +45,7 @@ type Run struct {
 	core         *Core // nil unless the run was added
 	site         *site
 	waitingSince workflow.Instant
+	plannedAt    workflow.Instant
 	turn         uint64
 	blockedSince workflow.Instant
 	disobeyed    *watch // one that its batch system has failed to adjust
@@ -191,6 +193,7 @@ func (r *Run) conclude() {
 	}
 	if r.record.State != was {
 		r.note(workflow.Event{Kind: workflow.Completion, Detail: r.record.State.String()})
+		r.measureEnd()
 	}
 	if r.record.Stall = ""; r.record.EndedAt == 0 {
 		r.record.EndedAt = r.core.now

@@ -78,6 +78,7 @@ func (s *site) pool(key workflow.PoolKey) *pool {
 }
 
 func (s *site) add(r *Run) {
+	r.plannedAt = r.core.now
 	s.runs, s.direct = append(s.runs, r), append(s.direct, r.direct)
 	for _, l := range r.pooled {
 		l.pool = s.pool(l.key)

@@ -33,6 +33,7 @@ func (r *Run) setState(j workflow.JobIndex, state workflow.JobState) {
 	r.tally(j, -1)
 	job.State = state
 	r.tally(j, +1)
+	r.measureReadiness(j, old)
 	r.countQueued(job, old, -1)
 	r.countQueued(job, state, +1)
 	for _, l := range r.pooled {
