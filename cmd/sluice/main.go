@@ -14,6 +14,7 @@ import (
 	"sluice/internal/presentation/cli"
 	"sluice/internal/presentation/contained"
 	"sluice/internal/presentation/daemon"
+	"sluice/internal/presentation/service"
 	"sluice/internal/workflow"
 )
 
@@ -30,7 +31,8 @@ func main() {
 		exit(contained.Serve(os.Stdin, os.Stdout))
 	}
 	os.Exit(cli.Main(args, cli.App{
-		Version: version,
+		Version:    version,
+		Supervisor: func(ctx context.Context) error { return service.Run(ctx, version) },
 		Daemon: func(ctx context.Context, o cli.DaemonOptions) error {
 			return daemon.Run(ctx, daemon.Options{Version: version, OnDemand: o.OnDemand, TakeOver: o.TakeOver})
 		},

@@ -57,11 +57,7 @@ mistake in them, nothing changes. New runs always get the present settings.`,
 		Args:              argsOfUse,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: p.withEngine(func(ctx context.Context, engine *client.Client, _ []string) error {
-			err := engine.Reload(ctx)
-			if err == nil {
-				p.stdout.Print(text.Plain.Of("The settings are in force."))
-			}
-			return err
+			return p.confirm(engine.Reload(ctx), "The settings are in force.")
 		}),
 	}
 }

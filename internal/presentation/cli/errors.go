@@ -38,7 +38,7 @@ func exitCode(err error) int {
 	switch {
 	case usage, problems:
 		return exitBadInput
-	case errors.Is(err, client.ErrUnreachable):
+	case errors.Is(err, client.ErrUnreachable), errors.Is(err, client.ErrNoSupervisor):
 		return exitUnreachable
 	case errors.Is(err, errInterrupted):
 		return exitInterrupted

@@ -22,6 +22,8 @@ type App struct {
 	Version string
 	// Daemon runs the engine until it is stopped or ctx ends.
 	Daemon func(ctx context.Context, o DaemonOptions) error
+	// Supervisor runs the system service until ctx ends.
+	Supervisor func(ctx context.Context) error
 }
 
 // DaemonOptions are the flags of `sluice daemon`.
@@ -87,6 +89,7 @@ on after you log out. Name a run by its id or by its name.`,
 	addGroup(root, "Look at runs:", p.statusCommand(), p.jobsCommand(), p.logsCommand(), p.whyCommand(), p.eventsCommand())
 	addGroup(root, "Work on a file:", p.validateCommand(), p.expandCommand(), p.graphCommand(), p.convertCommand())
 	addGroup(root, "Manage the engine:", p.doctorCommand(), p.metricsCommand(), p.daemonCommand(), p.reloadCommand(), p.stopCommand())
+	addGroup(root, "Serve all users of a host:", p.adminCommand(), p.supervisorCommand())
 	root.AddCommand(p.versionCommand(), p.completionCommand())
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"})

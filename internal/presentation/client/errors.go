@@ -25,6 +25,11 @@ func fromStatus(err error) error {
 	if err == nil || !ok {
 		return err
 	}
+	for _, detail := range refusal.Details() {
+		if _, ok := detail.(*pb.NoEngine); ok {
+			return fmt.Errorf("%w: %s", ErrUnreachable, refusal.Message())
+		}
+	}
 	switch refusal.Code() {
 	case codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition, codes.OutOfRange, codes.PermissionDenied:
 		return problemsOf(refusal)

@@ -2,10 +2,12 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 
 	"sluice/internal/control/home"
+	"sluice/internal/control/tether"
 )
 
 // A homeRoute leads to the user's own engine.
@@ -23,6 +25,9 @@ func (r *homeRoute) dial(ctx context.Context) (net.Conn, error) {
 }
 
 func (r *homeRoute) start(ctx context.Context, notify func(string)) (net.Conn, error) {
+	if conn, err := tether.Call(ctx); !errors.Is(err, tether.ErrNoService) {
+		return conn, err
+	}
 	return r.starter.dial(ctx, notify)
 }
 

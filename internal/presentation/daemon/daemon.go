@@ -12,9 +12,9 @@ import (
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/control/engine"
 	"sluice/internal/control/home"
+	"sluice/internal/control/tether"
 	"sluice/internal/presentation/managed"
 	"sluice/internal/presentation/rpc"
-	"sluice/internal/workflow"
 )
 
 // Options say how to run.
@@ -29,20 +29,32 @@ var (
 	errAgain = errors.New("work arrived as it was leaving")
 )
 
+// A process may see several lives of the engine.
+type process struct {
+	Options
+	home   home.Home
+	lease  *home.Lease
+	tether *tether.Tether
+	wanted bool // the last life left something to come back for
+}
+
 // Run serves until ctx ends or a client says Stop. Jobs keep running afterwards.
-func Run(ctx context.Context, options Options) error {
+func Run(ctx context.Context, options Options) (err error) {
 	h, err := home.Locate()
-	if err != nil {
-		return err
+	var lease *home.Lease
+	if err == nil {
+		lease, err = h.Acquire(options.TakeOver)
 	}
-	lease, err := h.Acquire(options.TakeOver)
 	if err != nil {
+		tether.GiveUp(ctx, err)
 		return err
 	}
 	defer lease.Release()
 	keepLog(h)
+	p := &process{Options: options, home: h, lease: lease, tether: tether.Attach(options.Version)}
+	defer func() { p.tether.Leave(err, p.wanted) }()
 	for {
-		switch err := serve(ctx, h, lease, options); {
+		switch err := p.serve(ctx); {
 		case errors.Is(err, errAgain):
 		case errors.Is(err, home.ErrPurged):
 			const deletionTime = time.Second
@@ -60,12 +72,13 @@ func Run(ctx context.Context, options Options) error {
 }
 
 // serve is one life of the engine, and returns what ended it.
-func serve(ctx context.Context, h home.Home, lease *home.Lease, options Options) (err error) {
+func (p *process) serve(ctx context.Context) (err error) {
+	h, options := p.home, p.Options
 	config, mistakes := h.Config()
 	if err := h.Prepare(); err != nil {
 		return err
 	}
-	e, err := engine.Open(h, lease, config, workflow.Terms{})
+	e, err := engine.Open(h, p.lease, config, p.tether.Terms())
 	if err != nil {
 		return err
 	}
@@ -96,7 +109,13 @@ func serve(ctx context.Context, h home.Home, lease *home.Lease, options Options)
 	reload := func() error { return extras.reload(h, e) }
 	server := rpc.NewServer(life, e, rpc.Process{About: about, Stop: end, Reload: reload})
 	extras.open(config, newMetricsAnnex(h, server))
-	shut := server.Open(rpc.Door{Listener: listener, Identify: rpc.Caller{Name: home.UserName() + "@" + host, Role: rpc.Owner}.Always})
+	owner := rpc.Caller{Name: home.UserName() + "@" + host, Role: rpc.Owner}.Always
+	passedOn, fromSupervisor := p.tether.Serve(e.SetTerms)
+	doors := []func(){
+		server.Open(rpc.Door{Listener: listener, Identify: owner}),
+		server.Open(rpc.Door{Listener: passedOn, Identify: owner}),
+		server.Open(rpc.Door{Listener: fromSupervisor, Identify: rpc.AdministratorOn(host)}),
+	}
 	managed.OnHangup(life, reload)
 	managed.Ready()
 	slog.Info("the engine has started", "version", options.Version, "pid", os.Getpid(), "socket", h.Socket())
@@ -107,9 +126,13 @@ func serve(ctx context.Context, h home.Home, lease *home.Lease, options Options)
 	<-life.Done()
 	cause := context.Cause(life)
 	e.FinishHooks()
-	shut()
+	for _, shut := range doors {
+		shut()
+	}
+	p.wanted = extras.wanted()
 	extras.close()
-	if _, unsettled, _ := e.LiveRuns(ctx); errors.Is(cause, errIdle) && unsettled > 0 {
+	_, unsettled, unknown := e.LiveRuns(context.WithoutCancel(ctx))
+	if p.wanted = p.wanted || unsettled > 0 || unknown != nil; errors.Is(cause, errIdle) && unsettled > 0 {
 		return errAgain
 	}
 	return cause

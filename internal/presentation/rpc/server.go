@@ -70,31 +70,32 @@ func (s *Server) Open(door Door) (shut func()) {
 // Calls returns how many calls have ever begun, and how many are open.
 func (s *Server) Calls() (began, open int64) { return s.began.Load(), s.open.Load() }
 
-func (s *Server) count() (done func()) {
+func (s *Server) count(ctx context.Context) (done func()) {
+	if callerOf(ctx).Role == Administrator { // or watching an engine would keep it from leaving
+		return func() {}
+	}
 	s.began.Add(1)
 	s.open.Add(1)
 	return func() { s.open.Add(-1) }
 }
 
-func (s *Server) unary(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (s *Server) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	if err := callerOf(ctx).lapsed(); err != nil { // the request may have come long after its headers
 		return nil, err
 	}
-	if call.FullMethod != pb.Sluice_GetMetrics_FullMethodName { // or no engine that is scraped would ever be idle
-		defer s.count()()
-	}
+	defer s.count(ctx)()
 	response, err := handle(ctx, request)
-	return response, toStatus(err)
+	return response, Status(err)
 }
 
 func (s *Server) stream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	defer s.count()()
+	defer s.count(stream.Context())()
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	defer context.AfterFunc(s.life, cancel)()
 	switch err := handle(server, boundStream{stream, ctx}); {
 	case err == nil || s.life.Err() == nil:
-		return cmp.Or(callerOf(ctx).lapsed(), toStatus(err))
+		return cmp.Or(callerOf(ctx).lapsed(), Status(err))
 	case errors.Is(context.Cause(s.life), ErrStopped):
 		return status.Error(codes.Aborted, ErrStopped.Error())
 	}
@@ -108,7 +109,8 @@ type boundStream struct {
 
 func (s boundStream) Context() context.Context { return s.ctx }
 
-func toStatus(err error) error {
+// Status gives an error its gRPC code.
+func Status(err error) error {
 	if _, ok := status.FromError(err); ok {
 		return err
 	}

@@ -13,23 +13,31 @@ import (
 
 // Runs prints a table of runs.
 func Runs(out *text.Printer, runs iter.Seq2[*pb.Run, error], now time.Time) error {
-	table := text.NewTable(out, "RUN", "NAME", "STATE", "SITE", "SUBMITTED", "TIME", "JOBS")
+	table := text.NewTable(out, runColumns...)
 	defer table.Flush()
 	for run, err := range runs {
 		if err != nil {
 			return err
 		}
-		jobs := Counts(run)
-		if run.State == pb.RunState_RUN_STATE_STALLED {
-			jobs = jobs.Add(text.Plain, "; ").Add(text.Yellow, run.Trouble)
-		}
-		table.Row(text.Bold.Of(run.Id), text.Plain.Of(run.Name), runState(run), text.Plain.Of(run.Site),
-			text.Plain.Of(moment(run.SubmittedAt)), text.Plain.Of(text.Clock(Elapsed(run, now))), jobs)
+		table.Row(runRow(run, now)...)
 	}
 	if table.Empty() {
 		out.Print(text.Plain.Of("No runs yet. Start one with: sluice run FILE"))
 	}
 	return nil
+}
+
+var runColumns = []string{"RUN", "NAME", "STATE", "SITE", "SUBMITTED", "TIME", "JOBS"}
+
+func runRow(run *pb.Run, now time.Time) []text.Line {
+	jobs := Counts(run)
+	if run.State == pb.RunState_RUN_STATE_STALLED {
+		jobs = jobs.Add(text.Plain, "; ").Add(text.Yellow, run.Trouble)
+	}
+	return []text.Line{
+		text.Bold.Of(run.Id), text.Plain.Of(run.Name), runState(run), text.Plain.Of(run.Site),
+		text.Plain.Of(moment(run.SubmittedAt)), text.Plain.Of(text.Clock(Elapsed(run, now))), jobs,
+	}
 }
 
 // Run prints all that is known of a run.

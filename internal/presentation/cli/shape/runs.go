@@ -13,7 +13,7 @@ import (
 
 // An Enum is one of the API's sets of names.
 type Enum interface {
-	pb.Verdict | pb.RunState | pb.JobState | pb.Cause | pb.EventKind
+	pb.Verdict | pb.RunState | pb.JobState | pb.Cause | pb.EventKind | pb.Presence
 	fmt.Stringer
 }
 
