@@ -31,6 +31,14 @@ var (
 	}
 )
 
+// Addresses returns the variables that say where the batch system and the engine are.
+func (e Environment) Addresses() Environment {
+	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return !slices.Contains(addresses, name)
+	})
+}
+
 // BatchVariables returns what WithoutBatchVariables would drop.
 func (e Environment) BatchVariables() Environment {
 	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool { return !steersBatch(entry, nil) })

@@ -53,6 +53,16 @@ func compile(program string, flags ...string) (string, error) {
 	return path, nil
 }
 
+// Program builds another of the project's programs, and returns its path.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := compile(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
 // Binary returns the path of a freshly built sluice.
 func Binary(t testing.TB) string {
 	t.Helper()

@@ -82,8 +82,8 @@ type examination struct {
 
 // Doctor tries a site as a run would, and sends each finding as it is made.
 func (e *Engine) Doctor(ctx context.Context, request DoctorRequest, send func(Finding)) error {
-	if len(request.Env) == 0 {
-		request.Env = basicEnvironment()
+	if err := e.supply(ctx, &request.Env); err != nil {
+		return err
 	}
 	request.Timeout = cmp.Or(request.Timeout, defaultDoctorTimeout)
 	x := &examination{e, request, func(f Finding) {

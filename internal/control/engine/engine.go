@@ -18,6 +18,7 @@ import (
 
 	"sluice/internal/control/home"
 	"sluice/internal/data/store"
+	"sluice/internal/interface/login"
 	"sluice/internal/interface/worker"
 	"sluice/internal/interface/wrapper"
 	"sluice/internal/processing/core"
@@ -44,6 +45,7 @@ type Engine struct {
 	gate        gate
 	clock       stopwatch
 	offers      offerCache
+	login       login.Cache
 	submissions singleflight.Group
 	steering    runLocks
 	hooks       *hookLines

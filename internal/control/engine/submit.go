@@ -91,8 +91,8 @@ func (e *Engine) prepare(ctx context.Context, request Request) (workflow.Run, *w
 	if err := e.checkSize(ctx, request.Workflow); err != nil {
 		return workflow.Run{}, nil, err
 	}
-	if len(request.Context.Env) == 0 {
-		request.Context.Env = basicEnvironment()
+	if err := e.supply(ctx, &request.Context.Env); err != nil {
+		return workflow.Run{}, nil, err
 	}
 	spec, err := e.place(ctx, request)
 	if err != nil {
@@ -152,11 +152,16 @@ func randomWord() string {
 	}
 }
 
-func basicEnvironment() workflow.Environment {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains([]string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "SLURM_CONF", "PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT"}, name)
-	})
+// supply gives a request without an environment the user's login one. The engine's
+// own is no stand-in: without the batch commands, work would fall to the login node.
+func (e *Engine) supply(ctx context.Context, env *workflow.Environment) (err error) {
+	if len(*env) > 0 {
+		return nil
+	}
+	if *env, err = e.login.Environment(ctx); err != nil {
+		return refuse("the request has no environment, and "+err.Error(), "have its profile neither wait nor exit when there is no terminal")
+	}
+	return nil
 }
 
 // makeFolder makes .sluice or, in a directory that is shared with the owner of

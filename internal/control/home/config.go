@@ -21,7 +21,15 @@ type Config struct {
 	AgeingPeriod settings.Duration `toml:"ageing_period"`
 	Sites        Sites             `toml:"sites"`
 	Hooks        Hooks             `toml:"hooks"`
+	Remote       RemoteConfig      `toml:"remote"`
 	Metrics      MetricsConfig     `toml:"metrics"`
+}
+
+// RemoteConfig says where the engine takes remote calls, once there are credentials for any.
+type RemoteConfig struct {
+	Listen settings.Endpoint `toml:"listen"`
+	// Address is what clients dial, if that is something else.
+	Address settings.Endpoint `toml:"address"`
 }
 
 // SiteConfig describes one site.

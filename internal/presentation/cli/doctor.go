@@ -35,6 +35,7 @@ Exits 0 if nothing needs fixing and 1 if something does.`,
 	}
 	request, timeout := new(pb.DoctorRequest), ""
 	addSiteFlag(command, &request.Site, "check `SITE` (default: the one that run would use)")
+	dir := addDirFlag(command, "run the test job in the directory `DIR`")
 	command.Flags().BoolVar(&request.Quick, "quick", false, "run no test job")
 	command.Flags().StringVar(&timeout, "timeout", "2m", "wait for the test job for at most `DURATION`")
 	completeFlag(command, "timeout")
@@ -45,7 +46,11 @@ Exits 0 if nothing needs fixing and 1 if something does.`,
 			return badInput(fmt.Sprint("--timeout: ", cmp.Or(err, errors.New("it must be more than zero"))), "")
 		}
 		request.Timeout = durationpb.New(limit)
-		request.Directory, request.Environment, err = surroundings()
+		chosen, err := p.directory(dir)
+		if err == nil && !p.afar() {
+			request.Directory, request.Environment, err = surroundings()
+		}
+		request.Directory = cmp.Or(chosen, request.Directory)
 		if err := cmp.Or(err, checkUTF8("--site", request.Site)); err != nil {
 			return err
 		}

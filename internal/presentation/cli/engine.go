@@ -121,7 +121,7 @@ func (p *program) version(ctx context.Context) error {
 	}
 	p.stdout.Print(text.Plain.Of(fmt.Sprintf("engine %s, process %d on %s, state in %s",
 		running.Version, running.Pid, running.Host, running.StateDirectory)))
-	if running.Version != p.Version {
+	if running.Version != p.Version && !p.afar() {
 		p.notify("the engine is of another version; after `sluice stop`, the next command starts this one")
 	}
 	return nil

@@ -53,6 +53,10 @@ Times come from each job's estimate, else its walltime.`,
 
 func (p *program) checkSite(ctx context.Context, bundle *reader.Bundle, values params, site string) error {
 	request, err := newRequest(bundle, values, site)
+	if p.afar() {
+		request, err = pack(bundle, values, site)
+		request.Directory = "/" // any will do
+	}
 	if err != nil {
 		return err
 	}

@@ -13,8 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/control/home"
+	"sluice/internal/presentation/cli/report"
 	"sluice/internal/presentation/cli/text"
 	"sluice/internal/presentation/client"
+	"sluice/internal/workflow"
 )
 
 // App is what the program's main supplies.
@@ -37,6 +39,7 @@ type program struct {
 	App
 	stdout, stderr *text.Printer
 	json           bool
+	remote         name
 	// accepted is set once the command line has been parsed; any error before is bad usage.
 	accepted bool
 }
@@ -77,10 +80,14 @@ on after you log out. Name a run by its id or by its name.`,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		PersistentPreRunE: func(_ *cobra.Command, args []string) error {
 			p.accepted = true
+			if p.remote != "" {
+				report.Invocation += " --remote " + workflow.Quote(p.remote.String())
+			}
 			return checkUTF8("the argument", args...)
 		},
 	}
 	root.SetVersionTemplate("sluice {{.Version}}\n")
+	p.addRemoteFlag(root)
 	root.SetFlagErrorFunc(explainFlagError)
 	cobra.EnableCommandSorting = false
 	addGroup(root, "Run a workflow:", p.runCommand(), p.submitCommand(), p.waitCommand())
@@ -88,7 +95,7 @@ on after you log out. Name a run by its id or by its name.`,
 		p.priorityCommand(), p.limitCommand(), p.moveCommand())
 	addGroup(root, "Look at runs:", p.statusCommand(), p.jobsCommand(), p.logsCommand(), p.whyCommand(), p.eventsCommand())
 	addGroup(root, "Work on a file:", p.validateCommand(), p.expandCommand(), p.graphCommand(), p.convertCommand())
-	addGroup(root, "Manage the engine:", p.doctorCommand(), p.metricsCommand(), p.daemonCommand(), p.reloadCommand(), p.stopCommand())
+	addGroup(root, "Manage the engine:", p.doctorCommand(), p.remoteCommand(), p.metricsCommand(), p.daemonCommand(), p.reloadCommand(), p.stopCommand())
 	addGroup(root, "Serve all users of a host:", p.adminCommand(), p.supervisorCommand())
 	root.AddCommand(p.versionCommand(), p.completionCommand())
 	root.InitDefaultHelpCmd()
@@ -123,6 +130,9 @@ func (p *program) withEngine(body func(ctx context.Context, engine *client.Clien
 
 // engine gives a client, which connects at its first call.
 func (p *program) engine() (*client.Client, error) {
+	if p.afar() {
+		return p.remoteEngine()
+	}
 	h, err := home.Locate()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", client.ErrUnreachable, err)

@@ -17,6 +17,7 @@ import (
 
 // A rerun is the flags of that command.
 type rerun struct {
+	program              *program
 	file, queue, account *name
 	params               params
 	cores, nodes, gpus   count
@@ -42,6 +43,7 @@ one or --set has the run's own file read again.` + aboutPatterns,
   sluice rerun variants index --set ref=hg19.fa`,
 	}
 	r := addRerunFlags(command)
+	r.program = p
 	atOnce := p.steering(command, r.send).RunE
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if !r.wait {
@@ -83,13 +85,16 @@ func (r *rerun) send(ctx context.Context, engine *client.Client, run *pb.Run, pa
 	}
 	reread := *r.file != "" || len(r.params) > 0
 	if reread {
-		edit, err := loadEdit(run, r.file.String(), r.params)
+		edit, err := r.program.load(ctx, engine, run, r.file.String(), r.params)
 		if err != nil {
-			return nil, deed, locateProblems(run, err)
+			return nil, deed, err
 		}
 		request.Document, request.Files, request.Globs = edit.Document, edit.Files, edit.Globs
 	}
 	change, err := client.Steer(ctx, engine, pb.SluiceClient.Rerun, request)
+	if r.program.afar() { // the run's paths mean nothing here
+		return change, deed, err
+	}
 	if err == nil && !reread && editedSinceRead(run) {
 		change.Notes = append(change.Notes, report.UnusedEdit(run, patterns, pathFromHere(run, run.File)))
 	}

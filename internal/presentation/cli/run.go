@@ -19,7 +19,8 @@ func (p *program) runCommand() *cobra.Command {
 		Use:   "run FILE",
 		Short: "Start a workflow and follow it to its end",
 		Long: `Start a workflow and follow it to its end. FILE is Sluice XML, Pegasus DAX or
-WfFormat. Jobs run in this directory, with this environment.
+WfFormat. Jobs run in this directory, with this environment; with --remote,
+in --dir, with your login environment on the engine's host.
 
 Exits 0 if the run succeeded and 1 if it did not. Ctrl-C leaves the run going.`,
 		Example: `  sluice run workflow.xml
@@ -66,7 +67,7 @@ func (p *program) submitting(then func(context.Context, *client.Client, *pb.Run)
 	p.addJSONFlag(command)
 	command.Args, command.ValidArgsFunction = argsOfUse, completeWorkflowFile
 	command.RunE = p.withEngine(func(ctx context.Context, engine *client.Client, args []string) error {
-		request, err := flags.request(args[0])
+		request, err := p.request(ctx, engine, flags, args[0])
 		switch {
 		case err != nil:
 			return err

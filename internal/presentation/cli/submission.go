@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"math"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	pb "sluice/api/sluice/v1"
+	"sluice/internal/presentation/client"
 	"sluice/internal/presentation/reader"
 )
 
@@ -20,6 +22,7 @@ import (
 type submission struct {
 	flags          *pflag.FlagSet
 	site, name     string
+	dir            *name
 	params         params
 	maxJobs, cores count
 	priority       int32
@@ -35,6 +38,7 @@ func addSubmissionFlags(command *cobra.Command) *submission {
 	flags.SortFlags = false
 	s := &submission{flags: flags}
 	addSiteFlag(command, &s.site, "run on `SITE` (default: as configured, else the host's batch system, else local)")
+	s.dir = addDirFlag(command, "run the jobs in the directory `DIR`")
 	s.params = addSetFlag(command)
 	flags.StringVar(&s.name, "name", "", "call the run `NAME` (default: the workflow's name)")
 	flags.Int32Var(&s.priority, "priority", 0, "give the run priority `N`; higher goes first")
@@ -55,21 +59,22 @@ func addSiteFlag(command *cobra.Command, site *string, usage string) {
 }
 
 // request reads and checks a workflow, so that bad input never starts an engine.
-func (s *submission) request(file string) (*pb.SubmitRequest, error) {
+func (p *program) request(ctx context.Context, engine *client.Client, s *submission, file string) (*pb.SubmitRequest, error) {
 	if s.replay < 0 || math.IsNaN(s.replay) || math.IsInf(s.replay, 0) {
 		return nil, badInput(fmt.Sprintf("--replay %v is no scale", s.replay), "use a number from 0 up, such as 0.01")
 	}
 	if err := checkUTF8("--name", s.name); err != nil {
 		return nil, err
 	}
-	_, bundle, err := reader.Load(file, s.params)
+	dir, err := p.directory(s.dir)
 	if err != nil {
 		return nil, err
 	}
-	request, err := newRequest(bundle, s.params, s.site)
+	request, err := p.load(ctx, engine, &pb.Run{Directory: dir, Site: s.site}, file, s.params)
 	if err != nil {
 		return nil, err
 	}
+	request.Directory = cmp.Or(dir, request.Directory)
 	request.Name, request.MaxJobs, request.Cores = s.name, int32(s.maxJobs), int32(s.cores)
 	request.Pack = packings[s.pack.word]
 	if s.flags.Changed("priority") {
@@ -81,6 +86,22 @@ func (s *submission) request(file string) (*pb.SubmitRequest, error) {
 	return request, nil
 }
 
+// load reads a workflow for a run, which has no directory if it is to have this one.
+func (p *program) load(ctx context.Context, engine *client.Client, run *pb.Run, file string, values params) (*pb.SubmitRequest, error) {
+	switch {
+	case p.afar():
+		return loadAfar(ctx, engine, run, file, values)
+	case run.Directory != "":
+		request, err := loadEdit(run, file, values)
+		return request, locateProblems(run, err)
+	}
+	_, bundle, err := reader.Load(file, values)
+	if err != nil {
+		return nil, err
+	}
+	return newRequest(bundle, values, run.Site)
+}
+
 // newRequest packs a workflow with the surroundings in which its jobs are to run.
 func newRequest(bundle *reader.Bundle, values params, site string) (*pb.SubmitRequest, error) {
 	directory, environment, err := surroundings()
@@ -89,7 +110,14 @@ func newRequest(bundle *reader.Bundle, values params, site string) (*pb.SubmitRe
 	}
 	var stack syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_STACK, &stack) // fails only on a bad pointer
-	request := &pb.SubmitRequest{Params: values, Directory: directory, Environment: environment, Site: site, Umask: new(umask()), StackLimit: stack.Cur}
+	request, err := pack(bundle, values, site)
+	request.Directory, request.Environment, request.Umask, request.StackLimit = directory, environment, new(umask()), stack.Cur
+	return request, err
+}
+
+// pack makes a request that has nothing of this process.
+func pack(bundle *reader.Bundle, values params, site string) (*pb.SubmitRequest, error) {
+	request := &pb.SubmitRequest{Params: values, Site: site}
 	paths := slices.Sorted(maps.Keys(bundle.Files))
 	for _, path := range paths {
 		if file := (&pb.File{Path: path, Content: bundle.Files[path]}); path == bundle.Path {

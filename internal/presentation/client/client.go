@@ -11,6 +11,7 @@ import (
 	"io"
 	"iter"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -46,6 +47,7 @@ type Client struct {
 	Notify func(message string)
 
 	route   route
+	options []grpc.DialOption
 	passive bool
 	conn    *grpc.ClientConn
 }
@@ -68,7 +70,7 @@ func New(h home.Home) *Client {
 // Passive returns a separate client that never starts an engine. Its calls give
 // ErrNoEngine while none is running.
 func (c *Client) Passive() *Client {
-	return &Client{Notify: func(string) {}, route: c.route, passive: true}
+	return &Client{Notify: func(string) {}, route: c.route, options: c.options, passive: true}
 }
 
 // Close drops the connection. A later call makes a new one.
@@ -99,7 +101,7 @@ func (c *Client) adopt(socket net.Conn) (err error) {
 	unused := make(chan net.Conn, 1)
 	unused <- socket
 	close(unused)
-	c.conn, err = grpc.NewClient("passthrough:///sluice",
+	c.conn, err = grpc.NewClient("passthrough:///sluice", append(slices.Clip(c.options),
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
 			if socket, ok := <-unused; ok {
 				return socket, nil
@@ -110,7 +112,7 @@ func (c *Client) adopt(socket net.Conn) (err error) {
 		// The route has done the authentication.
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.MaxCallSendMsgSize(maxMessageBytes)),
-	)
+	)...)
 	return err
 }
 
@@ -120,12 +122,18 @@ func (c *Client) persist(ctx context.Context, follower bool, try func(pb.SluiceC
 	var firstFailure time.Time
 	warn := sync.OnceFunc(func() { c.Notify("the engine does not answer; still trying") })
 	for {
-		if err := c.connect(ctx); err != nil {
+		err := c.connect(ctx)
+		cutOff := errors.Is(err, errCutOff) && !c.passive
+		if err == nil {
+			err = try(pb.NewSluiceClient(c.conn))
+		} else if !cutOff {
 			return err
 		}
-		err := try(pb.NewSluiceClient(c.conn))
-		code := status.Code(err)
+		code, rest := status.Code(err), pollInterval
 		switch {
+		case cutOff:
+			warn()
+			rest = redialPause
 		case err != nil && ctx.Err() != nil:
 			return ctx.Err()
 		case code == codes.Aborted && follower:
@@ -151,7 +159,7 @@ func (c *Client) persist(ctx context.Context, follower bool, try func(pb.SluiceC
 			warn()
 		}
 		// A dying engine can go on accepting connections for a moment.
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := pause(ctx, rest); err != nil {
 			return err
 		}
 	}
@@ -167,7 +175,7 @@ func (c *Client) awaitDeparture(ctx context.Context) {
 
 // awaitReturn connects to the next engine that someone else starts.
 func (c *Client) awaitReturn(ctx context.Context) error {
-	c.Notify("the engine was stopped; waiting for it to come back (`sluice status` starts it)")
+	c.Notify("the engine was stopped; waiting for it to come back (`sluice status` on its host starts it)")
 	c.awaitDeparture(ctx)
 	for {
 		if socket, err := c.route.dial(ctx); err == nil {

@@ -36,7 +36,7 @@ func fromStatus(err error) error {
 	case codes.Unauthenticated:
 		return fmt.Errorf("%w: %s", ErrUnreachable, refusal.Message())
 	case codes.Unimplemented:
-		return errors.New("the running engine is too old for this command; `sluice stop` makes way for a new one, and leaves jobs running")
+		return errors.New("the running engine is too old for this command; `sluice stop` on its host makes way for a new one, and leaves jobs running")
 	default:
 		return errors.New(refusal.Message())
 	}

@@ -11,6 +11,7 @@ import (
 
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/control/engine"
+	"sluice/internal/control/grants"
 	"sluice/internal/control/home"
 	"sluice/internal/control/tether"
 	"sluice/internal/presentation/managed"
@@ -107,8 +108,10 @@ func (p *process) serve(ctx context.Context) (err error) {
 	about := &pb.Engine{Version: options.Version, Host: host, Pid: int32(os.Getpid()), StateDirectory: h.State}
 	var extras annexes
 	reload := func() error { return extras.reload(h, e) }
-	server := rpc.NewServer(life, e, rpc.Process{About: about, Stop: end, Reload: reload})
-	extras.open(config, newMetricsAnnex(h, server))
+	keeper := grants.NewKeeper(h)
+	server := rpc.NewServer(life, e, rpc.Process{About: about, Grants: keeper, Stop: end, Reload: reload})
+	keeper.Serve = server.OpenRemote
+	extras.open(config, keeper, newMetricsAnnex(h, server))
 	owner := rpc.Caller{Name: home.UserName() + "@" + host, Role: rpc.Owner}.Always
 	passedOn, fromSupervisor := p.tether.Serve(e.SetTerms)
 	doors := []func(){

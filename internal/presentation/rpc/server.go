@@ -18,6 +18,7 @@ import (
 
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/control/engine"
+	"sluice/internal/control/grants"
 	"sluice/internal/presentation/reader"
 	"sluice/internal/workflow"
 )
@@ -28,7 +29,8 @@ var ErrStopped = errors.New("the engine was stopped")
 
 // A Process is what the calls ask of the program round the engine.
 type Process struct {
-	About *pb.Engine
+	About  *pb.Engine
+	Grants *grants.Keeper
 	// Stop ends the server's life.
 	Stop   context.CancelCauseFunc
 	Reload func() error

@@ -53,7 +53,7 @@ func (f frame) lines(columns, rows int) []text.Line {
 	width := columns - len(indent)
 	lines := append([]text.Line{f.gauge(width)}, report.CountsWithin(f.run, width)...)
 	if f.run.State == pb.RunState_RUN_STATE_PAUSED {
-		lines = append(lines, text.Yellow.Of("Paused. Carry on with: sluice resume "+f.run.Id))
+		lines = append(lines, text.Yellow.Of("Paused. Carry on with: "+report.Invocation+" resume "+f.run.Id))
 	}
 	if f.run.State == pb.RunState_RUN_STATE_STALLED {
 		lines = append(lines, text.Red.Of("Stalled: "+f.run.Trouble))

@@ -29,9 +29,9 @@ func Await(ctx context.Context, engine *client.Client, run *pb.Run) (*pb.Run, er
 func standstill(run *pb.Run) string {
 	switch run.State {
 	case pb.RunState_RUN_STATE_PAUSED:
-		return report.Title(run).String() + " is paused; waiting until it goes on (`sluice resume " + run.Id + "`)"
+		return report.Title(run).String() + " is paused; waiting until it goes on (`" + report.Invocation + " resume " + run.Id + "`)"
 	case pb.RunState_RUN_STATE_STALLED:
-		return report.Title(run).String() + " is stalled: " + run.Trouble + "; waiting until it goes on (`sluice why " + run.Id + "`)"
+		return report.Title(run).String() + " is stalled: " + run.Trouble + "; waiting until it goes on (`" + report.Invocation + " why " + run.Id + "`)"
 	default:
 		return ""
 	}

@@ -9,6 +9,9 @@ import (
 	"sluice/internal/workflow"
 )
 
+// Invocation starts each command that is suggested, so that it reaches the same engine.
+var Invocation = "sluice"
+
 // A Hint is a command that the user may want next.
 type Hint struct {
 	purpose         string
@@ -31,7 +34,7 @@ func (h Hint) command() string {
 	if slices.ContainsFunc(h.operands, func(operand string) bool { return strings.HasPrefix(operand, "-") }) {
 		words = slices.Concat(h.flags, []string{"--"}, h.operands)
 	}
-	return strings.TrimSpace("sluice " + h.verb + " " + shellWords(words))
+	return strings.TrimSpace(Invocation + " " + h.verb + " " + shellWords(words))
 }
 
 func shellWords(words []string) string {

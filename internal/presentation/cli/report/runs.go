@@ -22,7 +22,7 @@ func Runs(out *text.Printer, runs iter.Seq2[*pb.Run, error], now time.Time) erro
 		table.Row(runRow(run, now)...)
 	}
 	if table.Empty() {
-		out.Print(text.Plain.Of("No runs yet. Start one with: sluice run FILE"))
+		out.Print(text.Plain.Of("No runs yet. Start one with: " + Invocation + " run FILE"))
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 // A Document is the whole output of a command.
 type Document interface {
 	Run | Why | Change | Validation | Stop | Version | Diagnosis | Metrics |
-		Service | UsersRuns | Changes
+		Service | UsersRuns | Changes | Granted | Grants | Revoked
 }
 
 // An Item is a member of a list that may be too long to hold in memory.

@@ -97,12 +97,15 @@ func (l *loop) numbers(r *reading, text string) (*sequence, error) {
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
 
+// EscapeGlob gives a pattern that matches only text itself.
+func EscapeGlob(text string) string { return globEscaper.Replace(text) }
+
 func (l *loop) glob(r *reading) (*sequence, error) {
 	pattern, ok := r.substitute(l.source, l.source.words[0], func(b *binding) string {
 		if b.isParam {
 			return b.Value
 		}
-		return globEscaper.Replace(b.Value)
+		return EscapeGlob(b.Value)
 	})
 	if !ok {
 		return nil, nil
@@ -114,7 +117,7 @@ func (l *loop) glob(r *reading) (*sequence, error) {
 		return nil, err
 	}
 	if !filepath.IsAbs(pattern) {
-		pattern = filepath.Join(globEscaper.Replace(filepath.Dir(l.at.File)), pattern)
+		pattern = filepath.Join(EscapeGlob(filepath.Dir(l.at.File)), pattern)
 	}
 	paths, err := r.files.Glob(pattern)
 	switch {

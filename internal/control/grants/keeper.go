@@ -1,0 +1,215 @@
+package grants
+
+import (
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"time"
+
+	"sluice/internal/control/home"
+	"sluice/internal/control/settings"
+	"sluice/internal/interface/certs"
+	"sluice/internal/workflow"
+)
+
+// A Keeper makes, checks and revokes one engine's grants.
+type Keeper struct {
+	// Serve takes calls on a listener until shut is called. Set it before Apply.
+	Serve func(net.Listener, *tls.Config) (shut func())
+
+	home   home.Home
+	passes passes
+
+	mu     sync.Mutex
+	book   book // has no version until it has been read
+	config home.RemoteConfig
+	port   *port // nil while nothing listens
+	// trouble is why nothing listens though something should.
+	trouble error
+	next    *time.Timer
+	closed  bool
+}
+
+// NewKeeper returns a keeper that does nothing until Apply.
+func NewKeeper(h home.Home) *Keeper { return &Keeper{home: h} }
+
+func (k *Keeper) bookPath() string { return filepath.Join(k.home.Dir, "remote.json") }
+
+// authority is not the pilots', whose certificates lie in shared folders.
+func (k *Keeper) authority() (*certs.Authority, error) {
+	return certs.Load(filepath.Join(k.home.Dir, "remote.pem"))
+}
+
+// lock also reads the book if need be. The caller unlocks, even after an error.
+func (k *Keeper) lock() error {
+	k.mu.Lock()
+	if k.closed {
+		return errors.New("the engine is stopping")
+	}
+	if k.book.Version == 0 {
+		b, err := readBook(k.bookPath())
+		if err != nil {
+			return err
+		}
+		k.book = b
+	}
+	return nil
+}
+
+func (k *Keeper) save(b book) error {
+	err := b.write(k.bookPath())
+	if err == nil {
+		k.book = b
+	}
+	return err
+}
+
+// Apply opens, moves or closes the port. If it cannot move, it stays.
+func (k *Keeper) Apply(config home.Config) error {
+	defer k.mu.Unlock()
+	if err := k.lock(); err != nil {
+		return err
+	}
+	return k.apply(config.Remote)
+}
+
+func (k *Keeper) apply(config home.RemoteConfig) error {
+	before, wasOpen := k.config, k.port != nil
+	k.config = config
+	err := k.settle()
+	if err != nil && wasOpen {
+		k.config = before
+		_ = k.settle()
+	}
+	return err
+}
+
+// Wanted tells whether any grant is in force.
+func (k *Keeper) Wanted() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return len(k.book.inForce()) > 0
+}
+
+// Close closes the port for good.
+func (k *Keeper) Close() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.closed = true
+	k.closePort()
+}
+
+// A Request asks for a grant.
+type Request struct {
+	Name            string
+	ReadOnly, Token bool
+	Lifetime        time.Duration // 0: until it is revoked
+	Listen          settings.Endpoint
+}
+
+var validName = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
+
+// Create makes a grant, opens the port if it is the first, and returns the only copy of its secret.
+func (k *Keeper) Create(request Request) (Credentials, error) {
+	defer k.mu.Unlock()
+	if err := k.lock(); err != nil {
+		return Credentials{}, err
+	}
+	if !validName.MatchString(request.Name) {
+		return Credentials{}, refuse(fmt.Sprintf("%q cannot name credentials", request.Name),
+			"use up to 64 letters, digits, dots, dashes and underscores, and start with no dot or dash")
+	}
+	if earlier, taken := k.book.find(request.Name); taken && !earlier.Expired() {
+		return Credentials{}, refuse("there are already credentials named "+request.Name, "choose another name, or revoke them first")
+	}
+	// However this ends, the port is open only if a grant is in force.
+	defer func() { _ = k.settle() }()
+	if err := k.openFor(request.Listen); err != nil {
+		return Credentials{}, err
+	}
+	c, err := k.mint(request)
+	if err != nil {
+		return Credentials{}, err
+	}
+	b := k.book.without(c.Name)
+	b.Grants = append(b.Grants, c.Grant)
+	if err := k.save(b); err != nil {
+		return Credentials{}, err
+	}
+	slog.Info("granted remote access", "name", c.Name, "read_only", c.ReadOnly)
+	return c, nil
+}
+
+func (k *Keeper) mint(request Request) (Credentials, error) {
+	authority, err := k.authority()
+	if err != nil {
+		return Credentials{}, err
+	}
+	now := time.Now().UTC()
+	c := Credentials{Addresses: k.port.addresses, Grant: Grant{Name: request.Name, ReadOnly: request.ReadOnly, Token: request.Token, GrantedAt: now}}
+	if request.Lifetime > 0 {
+		c.ExpiresAt = now.Add(request.Lifetime)
+	}
+	if c.Token {
+		c.Bearer, c.pem = "sluice_"+rand.Text(), authority.Public()
+		c.Hash = hash([]byte(c.Bearer))
+		return c, nil
+	}
+	if c.pem, err = authority.Issue(c.Name); err != nil {
+		return Credentials{}, err
+	}
+	own, err := tls.X509KeyPair(c.pem, c.pem)
+	if err != nil {
+		return Credentials{}, err
+	}
+	c.Hash = hash(own.Certificate[0])
+	return c, nil
+}
+
+// Revoke ends a grant and its open calls, and says how many are still in force.
+func (k *Keeper) Revoke(name string) (revoked Grant, remaining int, err error) {
+	defer k.mu.Unlock()
+	if err := k.lock(); err != nil {
+		return Grant{}, 0, err
+	}
+	revoked, found := k.book.find(name)
+	if !found {
+		return Grant{}, 0, refuse(fmt.Sprintf("there are no credentials named %q", name), "`sluice remote list` lists them")
+	}
+	if err := k.save(k.book.without(name)); err != nil {
+		return Grant{}, 0, err
+	}
+	slog.Info("revoked remote access", "name", name)
+	_ = k.settle()
+	return revoked, len(k.book.inForce()), nil
+}
+
+// A Listing is the state of remote access.
+type Listing struct {
+	Grants  []Grant
+	Address string // empty while nothing listens
+	Trouble string
+}
+
+// List includes the grants that have expired.
+func (k *Keeper) List() (Listing, error) {
+	defer k.mu.Unlock()
+	if err := k.lock(); err != nil {
+		return Listing{}, err
+	}
+	listing := Listing{Grants: k.book.Grants}
+	if err := k.settle(); err != nil {
+		listing.Trouble = err.Error()
+	} else if k.port != nil {
+		listing.Address = k.port.addresses[0]
+	}
+	return listing, nil
+}
+
+func refuse(cause, fix string) error { return workflow.Problems{{Cause: cause, Fix: fix}} }
