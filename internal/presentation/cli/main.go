@@ -61,6 +61,9 @@ func Main(args []string, app App) int {
 	return exitCode(err)
 }
 
+// Commands returns the tree of commands, to be described rather than run.
+func Commands(app App) *cobra.Command { return (&program{App: app}).rootCommand() }
+
 func (p *program) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sluice",
@@ -95,7 +98,8 @@ on after you log out. Name a run by its id or by its name.`,
 		p.priorityCommand(), p.limitCommand(), p.moveCommand())
 	addGroup(root, "Look at runs:", p.statusCommand(), p.jobsCommand(), p.logsCommand(), p.whyCommand(), p.eventsCommand())
 	addGroup(root, "Work on a file:", p.validateCommand(), p.expandCommand(), p.graphCommand(), p.convertCommand())
-	addGroup(root, "Manage the engine:", p.doctorCommand(), p.remoteCommand(), p.metricsCommand(), p.daemonCommand(), p.reloadCommand(), p.stopCommand())
+	addGroup(root, "Manage the engine:", p.doctorCommand(), p.remoteCommand(), p.metricsCommand(), p.daemonCommand(), p.reloadCommand(), p.stopCommand(),
+		p.serviceCommand())
 	addGroup(root, "Serve all users of a host:", p.adminCommand(), p.supervisorCommand())
 	root.AddCommand(p.versionCommand(), p.completionCommand())
 	root.InitDefaultHelpCmd()

@@ -25,6 +25,9 @@ func (r *homeRoute) dial(ctx context.Context) (net.Conn, error) {
 }
 
 func (r *homeRoute) start(ctx context.Context, notify func(string)) (net.Conn, error) {
+	if socket := r.startUserService(ctx, notify); socket != nil {
+		return socket, nil
+	}
 	if conn, err := tether.Call(ctx); !errors.Is(err, tether.ErrNoService) {
 		return conn, err
 	}

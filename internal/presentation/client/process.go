@@ -57,7 +57,7 @@ func (s *starter) dial(ctx context.Context, notify func(string)) (net.Conn, erro
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-overdue:
-			notify("waiting for the engine to start; its log is " + s.home.Log())
+			notify(waitingForStart(s.home))
 		case <-restart:
 			if err := s.start(); err != nil {
 				return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
@@ -89,6 +89,10 @@ func (s *starter) dial(ctx context.Context, notify func(string)) (net.Conn, erro
 			}
 		}
 	}
+}
+
+func waitingForStart(h home.Home) string {
+	return "waiting for the engine to start; its log is " + h.Log()
 }
 
 // start runs an engine that holds on to nothing of this process: no terminal,
