@@ -139,6 +139,9 @@ func TestRemoteRun(t *testing.T) {
 	for _, command := range []string{"stop", "remote list", "remote grant more", "remote revoke laptop"} {
 		contains(t, l.Exits(2, strings.Fields(command)...), "only the engine's owner")
 	}
+	for _, command := range []string{"daemon", "admin cancel someone " + run} {
+		contains(t, l.Exits(2, strings.Fields(command)...), "acts only on this host")
+	}
 }
 
 func TestJobsInAnotherDirectory(t *testing.T) {

@@ -8,11 +8,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/control/grants"
+	"sluice/internal/presentation/cli/report"
 	"sluice/internal/presentation/client"
 	"sluice/internal/presentation/reader"
 	"sluice/internal/workflow"
@@ -22,6 +25,20 @@ const maxCredentialsBytes = 64 << 10
 
 func (p *program) addRemoteFlag(root *cobra.Command) {
 	root.PersistentFlags().Var(&p.remote, "remote", "call the engine that granted the credentials in `FILE` (default: $SLUICE_REMOTE)")
+}
+
+// hostCommands act on this host without asking an engine.
+var hostCommands = []string{"admin", "daemon", "restore", "service", "supervisor"}
+
+// applyRemote keeps a command that was meant for another machine, and the hints after it, off this one.
+func (p *program) applyRemote(command *cobra.Command) error {
+	if p.remote != "" {
+		report.Invocation += " --remote " + workflow.Quote(p.remote.String())
+	}
+	if words := strings.Fields(command.CommandPath()); p.afar() && len(words) > 1 && slices.Contains(hostCommands, words[1]) {
+		return badInput("`sluice "+words[1]+"` acts only on this host", "leave out --remote, and unset SLUICE_REMOTE")
+	}
+	return nil
 }
 
 func (p *program) credentialsFile() string {

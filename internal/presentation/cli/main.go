@@ -13,10 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/control/home"
-	"sluice/internal/presentation/cli/report"
 	"sluice/internal/presentation/cli/text"
 	"sluice/internal/presentation/client"
-	"sluice/internal/workflow"
 )
 
 // App is what the program's main supplies.
@@ -81,12 +79,9 @@ on after you log out. Name a run by its id or by its name.`,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		PersistentPreRunE: func(_ *cobra.Command, args []string) error {
+		PersistentPreRunE: func(command *cobra.Command, args []string) error {
 			p.accepted = true
-			if p.remote != "" {
-				report.Invocation += " --remote " + workflow.Quote(p.remote.String())
-			}
-			return checkUTF8("the argument", args...)
+			return cmp.Or(p.applyRemote(command), checkUTF8("the argument", args...))
 		},
 	}
 	root.SetVersionTemplate("sluice {{.Version}}\n")

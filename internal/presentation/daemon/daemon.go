@@ -132,10 +132,10 @@ func (p *process) serve(ctx context.Context) (err error) {
 	for _, shut := range doors {
 		shut()
 	}
-	p.wanted = extras.wanted()
+	annexWanted := extras.wanted()
 	extras.close()
 	_, unsettled, unknown := e.LiveRuns(context.WithoutCancel(ctx))
-	if p.wanted = p.wanted || unsettled > 0 || unknown != nil; errors.Is(cause, errIdle) && unsettled > 0 {
+	if p.wanted = annexWanted || unsettled > 0 || unknown != nil; errors.Is(cause, errIdle) && (unsettled > 0 || annexWanted) {
 		return errAgain
 	}
 	return cause
