@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"sluice/internal/control/home"
 	"sluice/internal/control/settings"
 	"sluice/internal/interface/account"
 	"sluice/internal/interface/launcher"
@@ -16,13 +17,11 @@ const ConfigFile = "/etc/sluice/service.toml"
 
 // Config is the service's settings.
 type Config struct {
-	Group      string       `toml:"group"`
-	AdminGroup string       `toml:"admin_group"`
-	Limits     limits       `toml:"limits"`
-	Users      userSections `toml:"users"`
-	Metrics    struct {
-		Listen string `toml:"listen"`
-	} `toml:"metrics"`
+	Group      string             `toml:"group"`
+	AdminGroup string             `toml:"admin_group"`
+	Limits     limits             `toml:"limits"`
+	Users      userSections       `toml:"users"`
+	Metrics    home.MetricsConfig `toml:"metrics"`
 }
 
 // limits are for one user. A zero is no limit.

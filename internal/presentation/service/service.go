@@ -16,8 +16,12 @@ import (
 
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/control/supervisor"
+	"sluice/internal/control/tether"
 	"sluice/internal/presentation/managed"
+	"sluice/internal/presentation/metrics"
 )
+
+const metricsToken = tether.StateDir + "/metrics.token"
 
 // Run serves until ctx ends. Engines and their jobs go on afterwards.
 func Run(ctx context.Context, version string) error {
@@ -30,7 +34,12 @@ func Run(ctx context.Context, version string) error {
 	if err != nil {
 		return err
 	}
-	api := &admin{supervisor: s, version: version, apply: func(*supervisor.Config) error { return nil }}
+	endpoint := metrics.NewEndpoint(metrics.NewTotals(func() metrics.Service { return census(s) }).Page, metricsToken)
+	defer endpoint.Close()
+	api := &admin{supervisor: s, version: version, apply: func(config *supervisor.Config) error { return endpoint.Apply(config.Metrics) }}
+	if err := api.apply(s.Config()); err != nil { // users' runs matter more
+		slog.Error("metrics are off until a reload works", "error", err)
+	}
 	server := grpc.NewServer(grpc.InTapHandle(admit))
 	pb.RegisterSupervisorServer(server, api)
 	reflection.Register(server)
@@ -50,6 +59,18 @@ func Run(ctx context.Context, version string) error {
 	}
 	slog.Info("the supervisor has stopped, and left the engines running")
 	return nil
+}
+
+func census(s *supervisor.Supervisor) metrics.Service {
+	service := metrics.Service{Engines: map[uint32]pb.SluiceClient{}, Drained: s.Drained() != ""}
+	for _, e := range s.Engines() {
+		if e.API != nil {
+			service.Engines[e.UID] = e.API
+		} else if e.Presence == supervisor.Missing {
+			service.Missing++
+		}
+	}
+	return service
 }
 
 func guestOf(ctx context.Context) *supervisor.Guest {

@@ -1,0 +1,147 @@
+package service
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"sluice/test/harness"
+	"sluice/test/machine"
+)
+
+func TestAdministratorSteersAnyonesRuns(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, machine.Systemd)
+	u, operator := h.person(h.AddAccount("user1")), h.person(h.AddNetworkAccount("operator1", "operators"))
+	one, two := u.Submit(gated, "--name", "one"), u.Submit(gated, "--name", "two")
+	contains(t, operator.Exits(1, "admin", "runs"), "only root may")
+	h.configure(`admin_group = "operators"`)
+	contains(t, u.Exits(1, "admin", "cancel", "user1", "--all"), "only root and members of the group operators")
+
+	contains(t, operator.Exits(0, "admin", "runs"), "user1", one, two)
+	contains(t, operator.Exits(2, "admin", "runs", "nobody1"), `there is no user "nobody1"`)
+	contains(t, operator.Exits(2, "admin", "pause", "user1"), "either a RUN or --all")
+	contains(t, operator.Exits(2, "admin", "pause", "user1", "three"), `no run has the id or name "three"`)
+	operator.Exits(0, "admin", "pause", "user1", "--all", "--now")
+	equal(t, "states", u.Status(one).State+" "+u.Status(two).State, "paused paused")
+	contains(t, u.Exits(0, "events", one), "administrator operator1@")
+
+	u.Exits(0, "stop")
+	h.awaitEngines("[{user1 stopped}]")
+	contains(t, operator.Exits(0, "admin", "runs"), "the engine of user1 is stopped")
+	contains(t, h.Run("sluice admin cancel user1 two --json"), `"changed": true`)
+	u.Exits(1, "wait", two)
+	operator.Exits(0, "admin", "resume", "user1", one)
+	u.finish(one)
+	contains(t, operator.Exits(0, "admin", "runs"), "No run is unfinished")
+	contains(t, h.log(), "by=operator1 user=user1")
+}
+
+func TestDrainLastsUntilItIsEnded(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, machine.Systemd)
+	u := h.person(h.AddAccount("user1"))
+	run := u.Submit(gated)
+	u.AwaitFile("first")
+	waited := make(chan machine.Result)
+	go func() { waited <- h.Try(`sluice admin drain "new disks" --wait 2>/run/waiting`) }()
+	harness.Eventually(t, "the drain waited", func() bool { return strings.Contains(h.Read("/run/waiting"), "1 job of user1") })
+	contains(t, u.Exits(2, "submit", "flow.xml", "--site", "local"), "drained the service: new disks")
+	u.Write("go", "")
+	contains(t, (<-waited).Output, "No job is running on this host")
+
+	h.boot(h.Shutdown)
+	h.awaitEngines("[{user1 running}]")
+	contains(t, u.Exits(0, "why", run, "second"), "waits because the administrator has drained the service: new disks")
+	u.Expect(run, map[string]string{"first": "succeeded 1 success", "second": "ready"})
+	h.Run("sluice admin undrain")
+	u.finish(run)
+}
+
+func TestGroupAndLimits(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, machine.Systemd)
+	u, other := h.person(h.AddNetworkAccount("first.last", "lab")), h.person(h.AddAccount("other"))
+	begun := other.Submit(gated)
+	h.configure(`group = "lab"
+		[limits]
+		max_runs = 1
+		max_workflow_jobs = 3
+		max_jobs = 5
+		[users."first.last"]
+		max_jobs = 1
+		memory = "300M"
+		cores = 1
+		processes = 200`)
+	contains(t, other.Exits(2, "submit", "flow.xml", "--site", "local"), "members of the group lab, and other is not one")
+	other.finish(begun)
+	harness.Eventually(t, "the engine had nothing to come back for", func() bool {
+		other.Exits(0, "stop")
+		return h.engines() == "[]" || other.Exits(0, "status") == ""
+	})
+	contains(t, other.Exits(3, "status"), "members of the group lab")
+
+	jobs := `<foreach var="n" range="1..%d"><job id="j${n}"><command>sleep 600</command></job></foreach>`
+	u.Write("big.xml", "<workflow>"+fmt.Sprintf(jobs, 4)+"</workflow>")
+	contains(t, u.Exits(2, "submit", "big.xml", "--site", "local"), "has 4 jobs, and the administrator's limit is 3")
+	run := u.Submit(fmt.Sprintf(jobs, 3))
+	contains(t, u.Exits(2, "submit", "flow.xml", "--site", "local"), "limit on unfinished runs is 1")
+	contains(t, u.Exits(2, "rerun", run, "--file", "big.xml"), "limit is 3")
+	contains(t, u.Exits(0, "limit", run, "--site-max-jobs", "9"), "limit of 1 still holds")
+	contains(t, u.Exits(0, "why", run, "j3"), "the administrator's limit")
+	share := fmt.Sprintf("systemctl show --property CPUQuotaPerSecUSec,MemoryMax,TasksMax sluice-engine@%d", u.account.UID)
+	contains(t, h.Run(share), "CPUQuotaPerSecUSec=1s", "MemoryMax=314572800", "TasksMax=200")
+
+	engine := u.Engine().PID
+	h.configure("")
+	harness.Eventually(t, "all jobs ran", func() bool { return u.Status(run).Counts["running"] == 3 })
+	contains(t, h.Run(share), "CPUQuotaPerSecUSec=infinity", "MemoryMax=infinity")
+	equal(t, "the engine", u.Engine().PID, engine)
+	other.Exits(0, "status")
+}
+
+func TestMistakesInTheServicesSettings(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, machine.Systemd)
+	u := h.person(h.AddAccount("user1"))
+	h.configure(`group = "root"`)
+	for config, want := range map[string]string{
+		"\ngruop = \"lab\"":              "service.toml:2: unknown key gruop",
+		`group = "lab"`:                  `service.toml:1: group: there is no group "lab"`,
+		"[limits]\nmemory = 8":           `service.toml:2: limits.memory: "8" is ambiguous`,
+		"[users.user1]\n\nprocesses = 2": "service.toml:3: users.user1.processes: an engine needs at least",
+		"\n[users.user2]\nmax_runs = 2":  `service.toml:2: users.user2: there is no user "user2"`,
+		"[metrics]\nlisten = \"9464\"":   "service.toml:2: metrics.listen: ",
+		"[limits":                        "service.toml:1: cannot read",
+	} {
+		h.Write("/etc/sluice/service.toml", config)
+		result := h.Try("sluice admin reload")
+		equal(t, "the exit code", result.Code, 2)
+		contains(t, result.Output, want)
+	}
+	contains(t, u.Exits(3, "status"), "members of the group root")
+	h.Write("/etc/sluice/service.toml", "gruop = 1")
+	equal(t, "the restart's exit code", h.Try("systemctl restart sluice").Code, 1)
+	harness.Eventually(t, "the journal had the mistake", func() bool { return strings.Contains(h.log(), "service.toml:1: unknown key gruop") })
+}
+
+func TestSupervisorAddsUpMetrics(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, machine.Systemd)
+	h.configure("[metrics]\nlisten = \"127.0.0.1:9464\"")
+	for _, name := range []string{"user1", "user2"} {
+		u := h.person(h.AddAccount(name))
+		u.Configure(`idle_exit = "1s"`)
+		u.Submit(gated)
+		u.AwaitFile("first")
+		equal(t, "the token, to a user", u.account.Read("/var/lib/sluice/metrics.token"), "")
+	}
+	const scrape = `curl --silent --fail --header "Authorization: Bearer $(cat /var/lib/sluice/metrics.token)" 127.0.0.1:9464/metrics`
+	harness.Eventually(t, "both jobs were counted", func() bool { return strings.Contains(h.Run(scrape), `sluice_jobs{state="running"} 2`) })
+	h.Run(scrape + " | promtool check metrics")
+	equal(t, "without the token", h.Run("curl --silent --output /dev/null --write-out '%{http_code}' 127.0.0.1:9464/metrics"), "401")
+
+	// Being watched keeps no engine from leaving.
+	h.Run("sluice admin cancel user1 --all; sluice admin cancel user2 --all")
+	harness.Eventually(t, "the engines left", func() bool { return h.Run(scrape) != "" && h.engines() == "[]" })
+}
