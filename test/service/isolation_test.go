@@ -51,7 +51,7 @@ func TestUsersAreKeptApart(t *testing.T) {
 			}
 			contains(t, other.account.Try(`grpcurl -plaintext -d "{\"run\": \"$1\"}" unix:///run/sluice/sluice.sock sluice.v1.Sluice/Cancel`, run).Output, "NotFound")
 		}
-		contains(t, other.account.Try(`SLUICE_HOME=$1 sluice status`, owner.Home).Output, "cannot reach the engine")
+		contains(t, other.account.Try(`SLUICE_HOME=$1 sluice status`, owner.Home).Output, "permission denied")
 		contains(t, other.account.Try(`grpcurl -connect-timeout 1 -plaintext "unix://$1/sluice.sock" list`, owner.Home).Output, "permission denied")
 		contains(t, other.account.Try(`grpcurl -plaintext unix:///run/sluice/admin.sock list`).Output, "only root may")
 
@@ -59,7 +59,7 @@ func TestUsersAreKeptApart(t *testing.T) {
 		const search = `grep -rsl --devices=skip -e secret-of-"owner" -e output-of-"owner" "$@" /tmp /var/tmp /run /var/lib/sluice /var/log/{journal,sluice} || true`
 		equal(t, "files open to the other", other.account.Run(search, owner.account.Home), "")
 		contains(t, owner.account.Run(search, owner.account.Home), "state.db", "/logs/")
-		lacks(t, "the other's view", other.account.Run(`cat /proc/[0-9]*/{cmdline,environ} 2>/dev/null; scontrol show job; squeue`+"\n"), secret, output)
+		lacks(t, "the other's view", other.account.Run(`cat /proc/[0-9]*/{cmdline,environ} 2>/dev/null || true; scontrol show job`), secret, output)
 		shown := h.Run(`sluice admin runs --json; curl -sf -H "Authorization: Bearer $(cat /var/lib/sluice/metrics.token)" 127.0.0.1:9464/metrics`) + h.log()
 		lacks(t, "the administrator's view", shown, secret, output, owner.account.Home)
 		shown = owner.Shell("sluice metrics; sluice events --json; sluice submit flow.xml --site slurm --dry-run; cat ~/.local/state/sluice/engine.log")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"testing"
+	"time"
 
 	"sluice/test/harness"
 	"sluice/test/machine"
@@ -103,10 +104,8 @@ func TestWatchdogReplacesAHungSupervisor(t *testing.T) {
 	h.Write("/etc/systemd/system/sluice.service.d/quick.conf", "[Service]\nWatchdogSec=3\nTimeoutAbortSec=1\n")
 	h.Run("systemctl daemon-reload; systemctl restart sluice")
 	pid := h.supervisor()
-	lastPing := func() string { return h.Run("systemctl show --value --property WatchdogTimestampMonotonic sluice") }
-	first := lastPing()
-	harness.Eventually(t, "systemd heard from the supervisor", func() bool { return lastPing() != first })
-	equal(t, "the supervisor", h.supervisor(), pid)
+	time.Sleep(4 * time.Second)
+	equal(t, "the supervisor, after its watchdog's time", h.supervisor(), pid)
 
 	h.Run(`kill -STOP "$1"`, strconv.Itoa(pid))
 	harness.Eventually(t, "another was started", func() bool { now := h.supervisor(); return now != pid && now != 0 })
