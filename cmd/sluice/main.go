@@ -33,6 +33,7 @@ func main() {
 	os.Exit(cli.Main(args, cli.App{
 		Version:    version,
 		Supervisor: func(ctx context.Context) error { return service.Run(ctx, version) },
+		Restore:    daemon.Restore,
 		Daemon: func(ctx context.Context, o cli.DaemonOptions) error {
 			return daemon.Run(ctx, daemon.Options{Version: version, OnDemand: o.OnDemand, TakeOver: o.TakeOver})
 		},

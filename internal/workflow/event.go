@@ -22,11 +22,12 @@ const (
 	// Completion is the end of the run, in whatever state.
 	Completion
 	HookFailure
+	Restore
 )
 
 func (k EventKind) String() string {
 	return [...]string{"", "submit", "pause", "resume", "cancel", "skip", "rerun", "priority", "limit", "move",
-		"failure", "stall", "recovery", "completion", "hook_failure"}[k]
+		"failure", "stall", "recovery", "completion", "hook_failure", "restore"}[k]
 }
 
 // Announced reports whether hooks are told of such events.

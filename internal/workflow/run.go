@@ -85,6 +85,10 @@ type Run struct {
 	// Stall, if set, is why it cannot go on.
 	Stall   string `cbor:"25,keyasint,omitempty"`
 	Failing bool   `cbor:"26,keyasint,omitempty"` // its history has the Failure
+
+	RestoredAt Instant `cbor:"27,keyasint,omitempty"` // from a backup
+	// InDoubt says that it may have gone on after its backup, and has not been resumed since.
+	InDoubt bool `cbor:"28,keyasint,omitempty"`
 }
 
 // A Spec is the part of a run that only a revision replaces.

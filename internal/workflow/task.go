@@ -28,6 +28,14 @@ func (r *Run) LogPath(jobID string, key AttemptKey) string {
 	return filepath.Join(r.Folder, "logs", strconv.Itoa(int(key.Job/1000)), name)
 }
 
+// AttemptOfLog undoes LogPath, given the file's name.
+func (r *Run) AttemptOfLog(name string) (key AttemptKey, ok bool) {
+	key.Run = r.ID
+	_, numbers, _ := strings.Cut(name, ".")
+	_, err := fmt.Sscanf(numbers, "%d.%d.log", &key.Job, &key.Number)
+	return key, err == nil
+}
+
 // Harmless makes a short label from text, fit for a file's or batch job's name.
 func Harmless(text string) string {
 	const longest = 64

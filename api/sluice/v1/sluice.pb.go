@@ -384,6 +384,8 @@ const (
 	// The run has ended, in whatever state.
 	EventKind_EVENT_KIND_COMPLETION   EventKind = 13
 	EventKind_EVENT_KIND_HOOK_FAILURE EventKind = 14
+	// The run was brought back from a backup.
+	EventKind_EVENT_KIND_RESTORE EventKind = 15
 )
 
 // Enum value maps for EventKind.
@@ -404,6 +406,7 @@ var (
 		12: "EVENT_KIND_RECOVERY",
 		13: "EVENT_KIND_COMPLETION",
 		14: "EVENT_KIND_HOOK_FAILURE",
+		15: "EVENT_KIND_RESTORE",
 	}
 	EventKind_value = map[string]int32{
 		"EVENT_KIND_UNSPECIFIED":  0,
@@ -421,6 +424,7 @@ var (
 		"EVENT_KIND_RECOVERY":     12,
 		"EVENT_KIND_COMPLETION":   13,
 		"EVENT_KIND_HOOK_FAILURE": 14,
+		"EVENT_KIND_RESTORE":      15,
 	}
 )
 
@@ -1016,7 +1020,9 @@ type Run struct {
 	// Its limit on jobs that are queued or running at once; zero if it has none.
 	MaxJobs int32 `protobuf:"varint,19,opt,name=max_jobs,json=maxJobs,proto3" json:"max_jobs,omitempty"`
 	// When it was last given a document.
-	ReadAt        *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=read_at,json=readAt,proto3" json:"read_at,omitempty"`
+	ReadAt *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=read_at,json=readAt,proto3" json:"read_at,omitempty"`
+	// Restored from a backup in which it was unfinished, and not resumed since.
+	InDoubt       bool `protobuf:"varint,21,opt,name=in_doubt,json=inDoubt,proto3" json:"in_doubt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1189,6 +1195,13 @@ func (x *Run) GetReadAt() *timestamppb.Timestamp {
 		return x.ReadAt
 	}
 	return nil
+}
+
+func (x *Run) GetInDoubt() bool {
+	if x != nil {
+		return x.InDoubt
+	}
+	return false
 }
 
 type Counts struct {
@@ -3466,6 +3479,351 @@ func (x *ListEventsResponse) GetNextPageToken() string {
 	return ""
 }
 
+type RemoveRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Give these or older_than. If one of them has not ended, none is removed.
+	Runs []string `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	// Chooses the runs that ended at least this long ago.
+	OlderThan *durationpb.Duration `protobuf:"bytes,2,opt,name=older_than,json=olderThan,proto3" json:"older_than,omitempty"`
+	KeepLogs  bool                 `protobuf:"varint,3,opt,name=keep_logs,json=keepLogs,proto3" json:"keep_logs,omitempty"`
+	// Only says which would be removed.
+	DryRun bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Passes over unknown runs. With ids, that makes the call safe to repeat.
+	AllowMissing  bool `protobuf:"varint,5,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveRequest) Reset() {
+	*x = RemoveRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveRequest) ProtoMessage() {}
+
+func (x *RemoveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveRequest.ProtoReflect.Descriptor instead.
+func (*RemoveRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *RemoveRequest) GetRuns() []string {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *RemoveRequest) GetOlderThan() *durationpb.Duration {
+	if x != nil {
+		return x.OlderThan
+	}
+	return nil
+}
+
+func (x *RemoveRequest) GetKeepLogs() bool {
+	if x != nil {
+		return x.KeepLogs
+	}
+	return false
+}
+
+func (x *RemoveRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *RemoveRequest) GetAllowMissing() bool {
+	if x != nil {
+		return x.AllowMissing
+	}
+	return false
+}
+
+type RemoveResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Runs  []*Run                 `protobuf:"bytes,1,rep,name=runs,proto3" json:"runs,omitempty"`
+	// About logs that had to stay.
+	Notes         []string `protobuf:"bytes,2,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveResponse) Reset() {
+	*x = RemoveResponse{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveResponse) ProtoMessage() {}
+
+func (x *RemoveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveResponse.ProtoReflect.Descriptor instead.
+func (*RemoveResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *RemoveResponse) GetRuns() []*Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *RemoveResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+type BackupRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absolute. If it exists, it must be a backup.
+	Path          string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupRequest) Reset() {
+	*x = BackupRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupRequest) ProtoMessage() {}
+
+func (x *BackupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
+func (*BackupRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *BackupRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+type BackupResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Runs          int32                  `protobuf:"varint,1,opt,name=runs,proto3" json:"runs,omitempty"`
+	SizeBytes     int64                  `protobuf:"varint,2,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupResponse) Reset() {
+	*x = BackupResponse{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupResponse) ProtoMessage() {}
+
+func (x *BackupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
+func (*BackupResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *BackupResponse) GetRuns() int32 {
+	if x != nil {
+		return x.Runs
+	}
+	return 0
+}
+
+func (x *BackupResponse) GetSizeBytes() int64 {
+	if x != nil {
+		return x.SizeBytes
+	}
+	return 0
+}
+
+type RestoreRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absolute, on the engine's host.
+	Path          string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreRequest) Reset() {
+	*x = RestoreRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreRequest) ProtoMessage() {}
+
+func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
+func (*RestoreRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *RestoreRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+type RestoreResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	MadeAt   *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=made_at,json=madeAt,proto3" json:"made_at,omitempty"`
+	Restored []*Run                 `protobuf:"bytes,2,rep,name=restored,proto3" json:"restored,omitempty"`
+	// The ids of those that the engine already had, and left alone.
+	Kept []string `protobuf:"bytes,3,rep,name=kept,proto3" json:"kept,omitempty"`
+	// The new names of damaged files. Only `sluice restore`, with no engine running, has any.
+	SetAside      []string `protobuf:"bytes,4,rep,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreResponse) Reset() {
+	*x = RestoreResponse{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreResponse) ProtoMessage() {}
+
+func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreResponse.ProtoReflect.Descriptor instead.
+func (*RestoreResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *RestoreResponse) GetMadeAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.MadeAt
+	}
+	return nil
+}
+
+func (x *RestoreResponse) GetRestored() []*Run {
+	if x != nil {
+		return x.Restored
+	}
+	return nil
+}
+
+func (x *RestoreResponse) GetKept() []string {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+func (x *RestoreResponse) GetSetAside() []string {
+	if x != nil {
+		return x.SetAside
+	}
+	return nil
+}
+
 type DoctorRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// These three are as in SubmitRequest.
@@ -3483,7 +3841,7 @@ type DoctorRequest struct {
 
 func (x *DoctorRequest) Reset() {
 	*x = DoctorRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[38]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3495,7 +3853,7 @@ func (x *DoctorRequest) String() string {
 func (*DoctorRequest) ProtoMessage() {}
 
 func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[38]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3508,7 +3866,7 @@ func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorRequest.ProtoReflect.Descriptor instead.
 func (*DoctorRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{38}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *DoctorRequest) GetSite() string {
@@ -3561,7 +3919,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[39]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3573,7 +3931,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[39]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3586,7 +3944,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{39}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Finding) GetCheck() string {
@@ -3625,7 +3983,7 @@ type GetEngineRequest struct {
 
 func (x *GetEngineRequest) Reset() {
 	*x = GetEngineRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[40]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3637,7 +3995,7 @@ func (x *GetEngineRequest) String() string {
 func (*GetEngineRequest) ProtoMessage() {}
 
 func (x *GetEngineRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[40]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3650,7 +4008,7 @@ func (x *GetEngineRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEngineRequest.ProtoReflect.Descriptor instead.
 func (*GetEngineRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{40}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{46}
 }
 
 type Engine struct {
@@ -3665,7 +4023,7 @@ type Engine struct {
 
 func (x *Engine) Reset() {
 	*x = Engine{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[41]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3677,7 +4035,7 @@ func (x *Engine) String() string {
 func (*Engine) ProtoMessage() {}
 
 func (x *Engine) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[41]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3690,7 +4048,7 @@ func (x *Engine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Engine.ProtoReflect.Descriptor instead.
 func (*Engine) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{41}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Engine) GetVersion() string {
@@ -3729,7 +4087,7 @@ type ReloadRequest struct {
 
 func (x *ReloadRequest) Reset() {
 	*x = ReloadRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3741,7 +4099,7 @@ func (x *ReloadRequest) String() string {
 func (*ReloadRequest) ProtoMessage() {}
 
 func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3754,7 +4112,7 @@ func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
 func (*ReloadRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{42}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{48}
 }
 
 type ReloadResponse struct {
@@ -3765,7 +4123,7 @@ type ReloadResponse struct {
 
 func (x *ReloadResponse) Reset() {
 	*x = ReloadResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3777,7 +4135,7 @@ func (x *ReloadResponse) String() string {
 func (*ReloadResponse) ProtoMessage() {}
 
 func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3790,7 +4148,7 @@ func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
 func (*ReloadResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{43}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{49}
 }
 
 type StopRequest struct {
@@ -3801,7 +4159,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[44]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3813,7 +4171,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[44]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3826,7 +4184,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{44}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{50}
 }
 
 type StopResponse struct {
@@ -3841,7 +4199,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[45]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3853,7 +4211,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[45]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3866,7 +4224,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{45}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *StopResponse) GetPid() int32 {
@@ -3932,7 +4290,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x04jobs\x18\x02 \x03(\tR\x04jobs\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\fR\x04text\x12\x16\n" +
 	"\x06packed\x18\x04 \x01(\bR\x06packed\x12\x1c\n" +
-	"\tunchecked\x18\x05 \x01(\bR\tunchecked\"\x96\x06\n" +
+	"\tunchecked\x18\x05 \x01(\bR\tunchecked\"\xb1\x06\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12)\n" +
@@ -3956,7 +4314,8 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x16allocated_core_seconds\x18\x11 \x01(\x01R\x14allocatedCoreSeconds\x122\n" +
 	"\x06params\x18\x12 \x03(\v2\x1a.sluice.v1.Run.ParamsEntryR\x06params\x12\x19\n" +
 	"\bmax_jobs\x18\x13 \x01(\x05R\amaxJobs\x123\n" +
-	"\aread_at\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\x06readAt\x1a9\n" +
+	"\aread_at\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\x06readAt\x12\x19\n" +
+	"\bin_doubt\x18\x15 \x01(\bR\ainDoubt\x1a9\n" +
 	"\vParamsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf0\x01\n" +
@@ -4153,7 +4512,30 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"f\n" +
 	"\x12ListEventsResponse\x12(\n" +
 	"\x06events\x18\x01 \x03(\v2\x10.sluice.v1.EventR\x06events\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xae\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb8\x01\n" +
+	"\rRemoveRequest\x12\x12\n" +
+	"\x04runs\x18\x01 \x03(\tR\x04runs\x128\n" +
+	"\n" +
+	"older_than\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\tolderThan\x12\x1b\n" +
+	"\tkeep_logs\x18\x03 \x01(\bR\bkeepLogs\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\x12#\n" +
+	"\rallow_missing\x18\x05 \x01(\bR\fallowMissing\"J\n" +
+	"\x0eRemoveResponse\x12\"\n" +
+	"\x04runs\x18\x01 \x03(\v2\x0e.sluice.v1.RunR\x04runs\x12\x14\n" +
+	"\x05notes\x18\x02 \x03(\tR\x05notes\"#\n" +
+	"\rBackupRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"C\n" +
+	"\x0eBackupResponse\x12\x12\n" +
+	"\x04runs\x18\x01 \x01(\x05R\x04runs\x12\x1d\n" +
+	"\n" +
+	"size_bytes\x18\x02 \x01(\x03R\tsizeBytes\"$\n" +
+	"\x0eRestoreRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"\xa3\x01\n" +
+	"\x0fRestoreResponse\x123\n" +
+	"\amade_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x06madeAt\x12*\n" +
+	"\brestored\x18\x02 \x03(\v2\x0e.sluice.v1.RunR\brestored\x12\x12\n" +
+	"\x04kept\x18\x03 \x03(\tR\x04kept\x12\x1b\n" +
+	"\tset_aside\x18\x04 \x03(\tR\bsetAside\"\xae\x01\n" +
 	"\rDoctorRequest\x12\x12\n" +
 	"\x04site\x18\x01 \x01(\tR\x04site\x12\x1c\n" +
 	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12 \n" +
@@ -4225,7 +4607,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x12HINDRANCE_OWN_HOLD\x10\x05\x12\x17\n" +
 	"\x13HINDRANCE_TOO_LARGE\x10\x06\x12\x1c\n" +
 	"\x18HINDRANCE_STUCK_IN_QUEUE\x10\a\x12\"\n" +
-	"\x1eHINDRANCE_ADMINISTRATORS_LIMIT\x10\b*\xf0\x02\n" +
+	"\x1eHINDRANCE_ADMINISTRATORS_LIMIT\x10\b*\x88\x03\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11EVENT_KIND_SUBMIT\x10\x01\x12\x14\n" +
@@ -4242,14 +4624,15 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x10EVENT_KIND_STALL\x10\v\x12\x17\n" +
 	"\x13EVENT_KIND_RECOVERY\x10\f\x12\x19\n" +
 	"\x15EVENT_KIND_COMPLETION\x10\r\x12\x1b\n" +
-	"\x17EVENT_KIND_HOOK_FAILURE\x10\x0e*q\n" +
+	"\x17EVENT_KIND_HOOK_FAILURE\x10\x0e\x12\x16\n" +
+	"\x12EVENT_KIND_RESTORE\x10\x0f*q\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"VERDICT_OK\x10\x01\x12\x13\n" +
 	"\x0fVERDICT_WARNING\x10\x02\x12\x13\n" +
 	"\x0fVERDICT_PROBLEM\x10\x03\x12\x13\n" +
-	"\x0fVERDICT_SKIPPED\x10\x042\xdf\f\n" +
+	"\x0fVERDICT_SKIPPED\x10\x042\x9f\x0e\n" +
 	"\x06Sluice\x122\n" +
 	"\x06Submit\x12\x18.sluice.v1.SubmitRequest\x1a\x0e.sluice.v1.Run\x127\n" +
 	"\x06DryRun\x12\x18.sluice.v1.SubmitRequest\x1a\x11.sluice.v1.Script0\x01\x129\n" +
@@ -4271,7 +4654,10 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x05Limit\x12\x17.sluice.v1.LimitRequest\x1a\x11.sluice.v1.Change\x121\n" +
 	"\x04Move\x12\x16.sluice.v1.MoveRequest\x1a\x11.sluice.v1.Change\x12I\n" +
 	"\n" +
-	"ListEvents\x12\x1c.sluice.v1.ListEventsRequest\x1a\x1d.sluice.v1.ListEventsResponse\x128\n" +
+	"ListEvents\x12\x1c.sluice.v1.ListEventsRequest\x1a\x1d.sluice.v1.ListEventsResponse\x12=\n" +
+	"\x06Remove\x12\x18.sluice.v1.RemoveRequest\x1a\x19.sluice.v1.RemoveResponse\x12=\n" +
+	"\x06Backup\x12\x18.sluice.v1.BackupRequest\x1a\x19.sluice.v1.BackupResponse\x12@\n" +
+	"\aRestore\x12\x19.sluice.v1.RestoreRequest\x1a\x1a.sluice.v1.RestoreResponse\x128\n" +
 	"\x06Doctor\x12\x18.sluice.v1.DoctorRequest\x1a\x12.sluice.v1.Finding0\x01\x12L\n" +
 	"\vCreateGrant\x12\x1d.sluice.v1.CreateGrantRequest\x1a\x1e.sluice.v1.CreateGrantResponse\x12I\n" +
 	"\n" +
@@ -4296,7 +4682,7 @@ func file_sluice_v1_sluice_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
 var file_sluice_v1_sluice_proto_goTypes = []any{
 	(Pack)(0),                     // 0: sluice.v1.Pack
 	(RunState)(0),                 // 1: sluice.v1.RunState
@@ -4343,55 +4729,61 @@ var file_sluice_v1_sluice_proto_goTypes = []any{
 	(*Event)(nil),                 // 42: sluice.v1.Event
 	(*ListEventsRequest)(nil),     // 43: sluice.v1.ListEventsRequest
 	(*ListEventsResponse)(nil),    // 44: sluice.v1.ListEventsResponse
-	(*DoctorRequest)(nil),         // 45: sluice.v1.DoctorRequest
-	(*Finding)(nil),               // 46: sluice.v1.Finding
-	(*GetEngineRequest)(nil),      // 47: sluice.v1.GetEngineRequest
-	(*Engine)(nil),                // 48: sluice.v1.Engine
-	(*ReloadRequest)(nil),         // 49: sluice.v1.ReloadRequest
-	(*ReloadResponse)(nil),        // 50: sluice.v1.ReloadResponse
-	(*StopRequest)(nil),           // 51: sluice.v1.StopRequest
-	(*StopResponse)(nil),          // 52: sluice.v1.StopResponse
-	nil,                           // 53: sluice.v1.SubmitRequest.ParamsEntry
-	nil,                           // 54: sluice.v1.Run.ParamsEntry
-	nil,                           // 55: sluice.v1.RerunRequest.ParamsEntry
-	(*timestamppb.Timestamp)(nil), // 56: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 57: google.protobuf.Duration
-	(*MatchGlobRequest)(nil),      // 58: sluice.v1.MatchGlobRequest
-	(*CreateGrantRequest)(nil),    // 59: sluice.v1.CreateGrantRequest
-	(*ListGrantsRequest)(nil),     // 60: sluice.v1.ListGrantsRequest
-	(*RevokeGrantRequest)(nil),    // 61: sluice.v1.RevokeGrantRequest
-	(*GetMetricsRequest)(nil),     // 62: sluice.v1.GetMetricsRequest
-	(*CreateGrantResponse)(nil),   // 63: sluice.v1.CreateGrantResponse
-	(*ListGrantsResponse)(nil),    // 64: sluice.v1.ListGrantsResponse
-	(*RevokeGrantResponse)(nil),   // 65: sluice.v1.RevokeGrantResponse
-	(*Metrics)(nil),               // 66: sluice.v1.Metrics
+	(*RemoveRequest)(nil),         // 45: sluice.v1.RemoveRequest
+	(*RemoveResponse)(nil),        // 46: sluice.v1.RemoveResponse
+	(*BackupRequest)(nil),         // 47: sluice.v1.BackupRequest
+	(*BackupResponse)(nil),        // 48: sluice.v1.BackupResponse
+	(*RestoreRequest)(nil),        // 49: sluice.v1.RestoreRequest
+	(*RestoreResponse)(nil),       // 50: sluice.v1.RestoreResponse
+	(*DoctorRequest)(nil),         // 51: sluice.v1.DoctorRequest
+	(*Finding)(nil),               // 52: sluice.v1.Finding
+	(*GetEngineRequest)(nil),      // 53: sluice.v1.GetEngineRequest
+	(*Engine)(nil),                // 54: sluice.v1.Engine
+	(*ReloadRequest)(nil),         // 55: sluice.v1.ReloadRequest
+	(*ReloadResponse)(nil),        // 56: sluice.v1.ReloadResponse
+	(*StopRequest)(nil),           // 57: sluice.v1.StopRequest
+	(*StopResponse)(nil),          // 58: sluice.v1.StopResponse
+	nil,                           // 59: sluice.v1.SubmitRequest.ParamsEntry
+	nil,                           // 60: sluice.v1.Run.ParamsEntry
+	nil,                           // 61: sluice.v1.RerunRequest.ParamsEntry
+	(*timestamppb.Timestamp)(nil), // 62: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 63: google.protobuf.Duration
+	(*MatchGlobRequest)(nil),      // 64: sluice.v1.MatchGlobRequest
+	(*CreateGrantRequest)(nil),    // 65: sluice.v1.CreateGrantRequest
+	(*ListGrantsRequest)(nil),     // 66: sluice.v1.ListGrantsRequest
+	(*RevokeGrantRequest)(nil),    // 67: sluice.v1.RevokeGrantRequest
+	(*GetMetricsRequest)(nil),     // 68: sluice.v1.GetMetricsRequest
+	(*CreateGrantResponse)(nil),   // 69: sluice.v1.CreateGrantResponse
+	(*ListGrantsResponse)(nil),    // 70: sluice.v1.ListGrantsResponse
+	(*RevokeGrantResponse)(nil),   // 71: sluice.v1.RevokeGrantResponse
+	(*Metrics)(nil),               // 72: sluice.v1.Metrics
 }
 var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	8,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
 	8,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
 	9,  // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
-	53, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
+	59, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
 	0,  // 4: sluice.v1.SubmitRequest.pack:type_name -> sluice.v1.Pack
 	11, // 5: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
 	1,  // 6: sluice.v1.Run.state:type_name -> sluice.v1.RunState
 	14, // 7: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
-	56, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
-	56, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	57, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
-	54, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
-	56, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
+	62, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
+	62, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	63, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
+	60, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
+	62, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
 	2,  // 13: sluice.v1.Job.state:type_name -> sluice.v1.JobState
 	17, // 14: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
 	15, // 15: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
-	57, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
+	63, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
 	17, // 17: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
 	18, // 18: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
-	56, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
-	56, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	56, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	62, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
+	62, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	62, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
 	3,  // 22: sluice.v1.Attempt.cause:type_name -> sluice.v1.Cause
-	57, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
-	57, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
+	63, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
+	63, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
 	13, // 25: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
 	2,  // 26: sluice.v1.ListJobsRequest.states:type_name -> sluice.v1.JobState
 	15, // 27: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
@@ -4406,73 +4798,83 @@ var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	8,  // 36: sluice.v1.RerunRequest.document:type_name -> sluice.v1.File
 	8,  // 37: sluice.v1.RerunRequest.files:type_name -> sluice.v1.File
 	9,  // 38: sluice.v1.RerunRequest.globs:type_name -> sluice.v1.Glob
-	55, // 39: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
+	61, // 39: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
 	18, // 40: sluice.v1.RerunRequest.resources:type_name -> sluice.v1.Resources
 	13, // 41: sluice.v1.Change.run:type_name -> sluice.v1.Run
-	56, // 42: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
+	62, // 42: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
 	5,  // 43: sluice.v1.Event.kind:type_name -> sluice.v1.EventKind
 	42, // 44: sluice.v1.ListEventsResponse.events:type_name -> sluice.v1.Event
-	57, // 45: sluice.v1.DoctorRequest.timeout:type_name -> google.protobuf.Duration
-	6,  // 46: sluice.v1.Finding.verdict:type_name -> sluice.v1.Verdict
-	7,  // 47: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
-	7,  // 48: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
-	58, // 49: sluice.v1.Sluice.MatchGlob:input_type -> sluice.v1.MatchGlobRequest
-	19, // 50: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
-	20, // 51: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
-	22, // 52: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
-	23, // 53: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
-	25, // 54: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
-	27, // 55: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
-	30, // 56: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
-	33, // 57: sluice.v1.Sluice.Pause:input_type -> sluice.v1.PauseRequest
-	34, // 58: sluice.v1.Sluice.Resume:input_type -> sluice.v1.ResumeRequest
-	35, // 59: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
-	36, // 60: sluice.v1.Sluice.Skip:input_type -> sluice.v1.SkipRequest
-	37, // 61: sluice.v1.Sluice.Rerun:input_type -> sluice.v1.RerunRequest
-	38, // 62: sluice.v1.Sluice.Prioritize:input_type -> sluice.v1.PrioritizeRequest
-	39, // 63: sluice.v1.Sluice.Limit:input_type -> sluice.v1.LimitRequest
-	40, // 64: sluice.v1.Sluice.Move:input_type -> sluice.v1.MoveRequest
-	43, // 65: sluice.v1.Sluice.ListEvents:input_type -> sluice.v1.ListEventsRequest
-	45, // 66: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
-	59, // 67: sluice.v1.Sluice.CreateGrant:input_type -> sluice.v1.CreateGrantRequest
-	60, // 68: sluice.v1.Sluice.ListGrants:input_type -> sluice.v1.ListGrantsRequest
-	61, // 69: sluice.v1.Sluice.RevokeGrant:input_type -> sluice.v1.RevokeGrantRequest
-	47, // 70: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
-	62, // 71: sluice.v1.Sluice.GetMetrics:input_type -> sluice.v1.GetMetricsRequest
-	49, // 72: sluice.v1.Sluice.Reload:input_type -> sluice.v1.ReloadRequest
-	51, // 73: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
-	13, // 74: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
-	12, // 75: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
-	9,  // 76: sluice.v1.Sluice.MatchGlob:output_type -> sluice.v1.Glob
-	13, // 77: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
-	21, // 78: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
-	16, // 79: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
-	24, // 80: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
-	26, // 81: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
-	29, // 82: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
-	31, // 83: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
-	41, // 84: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
-	41, // 85: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
-	41, // 86: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
-	41, // 87: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
-	41, // 88: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
-	41, // 89: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
-	41, // 90: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
-	41, // 91: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
-	44, // 92: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
-	46, // 93: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
-	63, // 94: sluice.v1.Sluice.CreateGrant:output_type -> sluice.v1.CreateGrantResponse
-	64, // 95: sluice.v1.Sluice.ListGrants:output_type -> sluice.v1.ListGrantsResponse
-	65, // 96: sluice.v1.Sluice.RevokeGrant:output_type -> sluice.v1.RevokeGrantResponse
-	48, // 97: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
-	66, // 98: sluice.v1.Sluice.GetMetrics:output_type -> sluice.v1.Metrics
-	50, // 99: sluice.v1.Sluice.Reload:output_type -> sluice.v1.ReloadResponse
-	52, // 100: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
-	74, // [74:101] is the sub-list for method output_type
-	47, // [47:74] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	63, // 45: sluice.v1.RemoveRequest.older_than:type_name -> google.protobuf.Duration
+	13, // 46: sluice.v1.RemoveResponse.runs:type_name -> sluice.v1.Run
+	62, // 47: sluice.v1.RestoreResponse.made_at:type_name -> google.protobuf.Timestamp
+	13, // 48: sluice.v1.RestoreResponse.restored:type_name -> sluice.v1.Run
+	63, // 49: sluice.v1.DoctorRequest.timeout:type_name -> google.protobuf.Duration
+	6,  // 50: sluice.v1.Finding.verdict:type_name -> sluice.v1.Verdict
+	7,  // 51: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
+	7,  // 52: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
+	64, // 53: sluice.v1.Sluice.MatchGlob:input_type -> sluice.v1.MatchGlobRequest
+	19, // 54: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
+	20, // 55: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
+	22, // 56: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
+	23, // 57: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
+	25, // 58: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
+	27, // 59: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
+	30, // 60: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
+	33, // 61: sluice.v1.Sluice.Pause:input_type -> sluice.v1.PauseRequest
+	34, // 62: sluice.v1.Sluice.Resume:input_type -> sluice.v1.ResumeRequest
+	35, // 63: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
+	36, // 64: sluice.v1.Sluice.Skip:input_type -> sluice.v1.SkipRequest
+	37, // 65: sluice.v1.Sluice.Rerun:input_type -> sluice.v1.RerunRequest
+	38, // 66: sluice.v1.Sluice.Prioritize:input_type -> sluice.v1.PrioritizeRequest
+	39, // 67: sluice.v1.Sluice.Limit:input_type -> sluice.v1.LimitRequest
+	40, // 68: sluice.v1.Sluice.Move:input_type -> sluice.v1.MoveRequest
+	43, // 69: sluice.v1.Sluice.ListEvents:input_type -> sluice.v1.ListEventsRequest
+	45, // 70: sluice.v1.Sluice.Remove:input_type -> sluice.v1.RemoveRequest
+	47, // 71: sluice.v1.Sluice.Backup:input_type -> sluice.v1.BackupRequest
+	49, // 72: sluice.v1.Sluice.Restore:input_type -> sluice.v1.RestoreRequest
+	51, // 73: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
+	65, // 74: sluice.v1.Sluice.CreateGrant:input_type -> sluice.v1.CreateGrantRequest
+	66, // 75: sluice.v1.Sluice.ListGrants:input_type -> sluice.v1.ListGrantsRequest
+	67, // 76: sluice.v1.Sluice.RevokeGrant:input_type -> sluice.v1.RevokeGrantRequest
+	53, // 77: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
+	68, // 78: sluice.v1.Sluice.GetMetrics:input_type -> sluice.v1.GetMetricsRequest
+	55, // 79: sluice.v1.Sluice.Reload:input_type -> sluice.v1.ReloadRequest
+	57, // 80: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
+	13, // 81: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
+	12, // 82: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
+	9,  // 83: sluice.v1.Sluice.MatchGlob:output_type -> sluice.v1.Glob
+	13, // 84: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
+	21, // 85: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
+	16, // 86: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
+	24, // 87: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
+	26, // 88: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
+	29, // 89: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
+	31, // 90: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
+	41, // 91: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
+	41, // 92: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
+	41, // 93: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
+	41, // 94: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
+	41, // 95: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
+	41, // 96: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
+	41, // 97: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
+	41, // 98: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
+	44, // 99: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
+	46, // 100: sluice.v1.Sluice.Remove:output_type -> sluice.v1.RemoveResponse
+	48, // 101: sluice.v1.Sluice.Backup:output_type -> sluice.v1.BackupResponse
+	50, // 102: sluice.v1.Sluice.Restore:output_type -> sluice.v1.RestoreResponse
+	52, // 103: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
+	69, // 104: sluice.v1.Sluice.CreateGrant:output_type -> sluice.v1.CreateGrantResponse
+	70, // 105: sluice.v1.Sluice.ListGrants:output_type -> sluice.v1.ListGrantsResponse
+	71, // 106: sluice.v1.Sluice.RevokeGrant:output_type -> sluice.v1.RevokeGrantResponse
+	54, // 107: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
+	72, // 108: sluice.v1.Sluice.GetMetrics:output_type -> sluice.v1.Metrics
+	56, // 109: sluice.v1.Sluice.Reload:output_type -> sluice.v1.ReloadResponse
+	58, // 110: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
+	81, // [81:111] is the sub-list for method output_type
+	51, // [51:81] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_sluice_proto_init() }
@@ -4491,7 +4893,7 @@ func file_sluice_v1_sluice_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_sluice_proto_rawDesc), len(file_sluice_v1_sluice_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   49,
+			NumMessages:   55,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -38,6 +38,9 @@ const (
 	Sluice_Limit_FullMethodName       = "/sluice.v1.Sluice/Limit"
 	Sluice_Move_FullMethodName        = "/sluice.v1.Sluice/Move"
 	Sluice_ListEvents_FullMethodName  = "/sluice.v1.Sluice/ListEvents"
+	Sluice_Remove_FullMethodName      = "/sluice.v1.Sluice/Remove"
+	Sluice_Backup_FullMethodName      = "/sluice.v1.Sluice/Backup"
+	Sluice_Restore_FullMethodName     = "/sluice.v1.Sluice/Restore"
 	Sluice_Doctor_FullMethodName      = "/sluice.v1.Sluice/Doctor"
 	Sluice_CreateGrant_FullMethodName = "/sluice.v1.Sluice/CreateGrant"
 	Sluice_ListGrants_FullMethodName  = "/sluice.v1.Sluice/ListGrants"
@@ -101,6 +104,12 @@ type SluiceClient interface {
 	Move(ctx context.Context, in *MoveRequest, opts ...grpc.CallOption) (*Change, error)
 	// ListEvents gives the history of one run or of all, oldest first.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
+	// Remove deletes ended runs, with their history and their logs.
+	Remove(ctx context.Context, in *RemoveRequest, opts ...grpc.CallOption) (*RemoveResponse, error)
+	// Backup writes all runs, as they are at one moment, to a file on the engine's host.
+	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (*BackupResponse, error)
+	// Restore adds the runs of a backup that the engine lacks. Unfinished ones come back paused.
+	Restore(ctx context.Context, in *RestoreRequest, opts ...grpc.CallOption) (*RestoreResponse, error)
 	// Doctor tries a site, and sends each finding as it is made.
 	Doctor(ctx context.Context, in *DoctorRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Finding], error)
 	// CreateGrant makes credentials for remote calls. The first opens the TLS port.
@@ -342,6 +351,36 @@ func (c *sluiceClient) ListEvents(ctx context.Context, in *ListEventsRequest, op
 	return out, nil
 }
 
+func (c *sluiceClient) Remove(ctx context.Context, in *RemoveRequest, opts ...grpc.CallOption) (*RemoveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemoveResponse)
+	err := c.cc.Invoke(ctx, Sluice_Remove_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (*BackupResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BackupResponse)
+	err := c.cc.Invoke(ctx, Sluice_Backup_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Restore(ctx context.Context, in *RestoreRequest, opts ...grpc.CallOption) (*RestoreResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RestoreResponse)
+	err := c.cc.Invoke(ctx, Sluice_Restore_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sluiceClient) Doctor(ctx context.Context, in *DoctorRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Finding], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Sluice_ServiceDesc.Streams[3], Sluice_Doctor_FullMethodName, cOpts...)
@@ -484,6 +523,12 @@ type SluiceServer interface {
 	Move(context.Context, *MoveRequest) (*Change, error)
 	// ListEvents gives the history of one run or of all, oldest first.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
+	// Remove deletes ended runs, with their history and their logs.
+	Remove(context.Context, *RemoveRequest) (*RemoveResponse, error)
+	// Backup writes all runs, as they are at one moment, to a file on the engine's host.
+	Backup(context.Context, *BackupRequest) (*BackupResponse, error)
+	// Restore adds the runs of a backup that the engine lacks. Unfinished ones come back paused.
+	Restore(context.Context, *RestoreRequest) (*RestoreResponse, error)
 	// Doctor tries a site, and sends each finding as it is made.
 	Doctor(*DoctorRequest, grpc.ServerStreamingServer[Finding]) error
 	// CreateGrant makes credentials for remote calls. The first opens the TLS port.
@@ -564,6 +609,15 @@ func (UnimplementedSluiceServer) Move(context.Context, *MoveRequest) (*Change, e
 }
 func (UnimplementedSluiceServer) ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListEvents not implemented")
+}
+func (UnimplementedSluiceServer) Remove(context.Context, *RemoveRequest) (*RemoveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Remove not implemented")
+}
+func (UnimplementedSluiceServer) Backup(context.Context, *BackupRequest) (*BackupResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Backup not implemented")
+}
+func (UnimplementedSluiceServer) Restore(context.Context, *RestoreRequest) (*RestoreResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Restore not implemented")
 }
 func (UnimplementedSluiceServer) Doctor(*DoctorRequest, grpc.ServerStreamingServer[Finding]) error {
 	return status.Error(codes.Unimplemented, "method Doctor not implemented")
@@ -931,6 +985,60 @@ func _Sluice_ListEvents_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Sluice_Remove_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Remove(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Remove_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Remove(ctx, req.(*RemoveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Backup_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BackupRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Backup(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Backup_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Backup(ctx, req.(*BackupRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Restore_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RestoreRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Restore(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Restore_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Restore(ctx, req.(*RestoreRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Sluice_Doctor_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(DoctorRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -1138,6 +1246,18 @@ var Sluice_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListEvents",
 			Handler:    _Sluice_ListEvents_Handler,
+		},
+		{
+			MethodName: "Remove",
+			Handler:    _Sluice_Remove_Handler,
+		},
+		{
+			MethodName: "Backup",
+			Handler:    _Sluice_Backup_Handler,
+		},
+		{
+			MethodName: "Restore",
+			Handler:    _Sluice_Restore_Handler,
 		},
 		{
 			MethodName: "CreateGrant",

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -33,10 +34,32 @@ func newCatalogue() catalogue {
 	return catalogue{byID: map[workflow.RunID]int{}, byRequest: map[string]workflow.RunID{}, settled: map[workflow.RunID]*cached{}}
 }
 
-func (c *catalogue) add(record workflow.Run) {
-	c.byID[record.ID] = len(c.records)
-	c.byRequest[record.RequestID] = record.ID
-	c.records = append(c.records, record)
+func (c *catalogue) add(records ...workflow.Run) {
+	from := len(c.records)
+	c.records = append(c.records, records...)
+	byAge := func(a, b workflow.Run) int { return cmp.Compare(a.SubmittedAt, b.SubmittedAt) }
+	if !slices.IsSortedFunc(c.records[max(0, from-1):], byAge) {
+		slices.SortStableFunc(c.records, byAge)
+		from = 0
+	}
+	c.index(from)
+}
+
+func (c *catalogue) index(from int) {
+	for i := from; i < len(c.records); i++ {
+		c.byID[c.records[i].ID], c.byRequest[c.records[i].RequestID] = i, c.records[i].ID
+	}
+}
+
+func (e *Engine) drop(records []workflow.Run) {
+	c := &e.runs
+	for i := range records {
+		e.uncache(records[i].ID)
+		delete(c.byID, records[i].ID)
+		delete(c.byRequest, records[i].RequestID)
+	}
+	c.records = slices.DeleteFunc(c.records, func(record workflow.Run) bool { _, kept := c.byID[record.ID]; return !kept })
+	c.index(0)
 }
 
 func (e *Engine) retire(run *core.Run) {
@@ -139,12 +162,14 @@ func (e *Engine) open(ctx context.Context, ref string) (opened, error) {
 	}
 	id := found.record.ID
 	run, err := e.load(id)
-	if err != nil {
+	if err != nil && e.store.Has(id) {
 		return opened{}, err
 	}
 	// If it was steered meanwhile, it is in memory, and newer there.
 	return ask(ctx, e, func() (opened, error) {
-		if e.inMemory(id) == nil {
+		if _, known := e.runs.byID[id]; !known || run == nil {
+			return opened{}, notFound("run %s has been removed", id)
+		} else if e.inMemory(id) == nil {
 			e.cache(run)
 		}
 		return e.look(id), nil

@@ -49,6 +49,7 @@ type Engine struct {
 	submissions singleflight.Group
 	steering    runLocks
 	hooks       *hookLines
+	tending     sync.Mutex // held while runs are removed or restored
 
 	events       chan func()
 	ctx          context.Context // ends when the loop has
@@ -92,6 +93,7 @@ func Open(h home.Home, lease *home.Lease, config home.Config, terms workflow.Ter
 		return nil, errors.Join(err, db.Close())
 	}
 	go e.loop()
+	go e.finishRemovals()
 	return e, nil
 }
 

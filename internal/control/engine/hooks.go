@@ -69,6 +69,13 @@ func (l *hookLines) busy() []chan struct{} {
 	return slices.Collect(maps.Values(l.last))
 }
 
+// end returns the end of a run's line, or nil if it has none.
+func (l *hookLines) end(run workflow.RunID) chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.last[run]
+}
+
 // drain waits until there are no lines, or for a time.
 func (l *hookLines) drain(patience time.Duration) {
 	timeUp := time.After(patience)
@@ -109,7 +116,9 @@ func (e *Engine) announce(event workflow.Event) {
 }
 
 func (e *Engine) deliver(event workflow.Event, record workflow.Run, spec *workflow.Spec) error {
-	if spec == nil {
+	if record.InDoubt { // they may have run since its backup
+		return e.store.Delivered(event.Number)
+	} else if spec == nil {
 		run, err := e.open(e.hooks.starting, string(event.Run))
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"sort"
 
 	"sluice/internal/processing/core"
 	"sluice/internal/workflow"
@@ -28,15 +29,19 @@ type Page[T any] struct {
 	Next  int
 }
 
-// Runs lists runs, newest first. The first page starts at 0.
+// Runs lists runs, newest first. The first page starts at 0, and the others before a time
+// of submission, which runs that come and go do not shift.
 func (e *Engine) Runs(ctx context.Context, start, size int) (Page[core.Summary], error) {
 	return ask(ctx, e, func() (page Page[core.Summary], _ error) {
 		records := e.runs.records
 		if start > 0 {
-			records = records[:min(start, len(records))]
+			records = records[:sort.Search(len(records), func(i int) bool { return int(records[i].SubmittedAt) >= start })]
 		}
-		page.Next = max(0, len(records)-size)
-		for _, record := range slices.Backward(records[page.Next:]) {
+		for i, record := range slices.Backward(records) {
+			if len(page.Items) >= size && record.SubmittedAt != records[i+1].SubmittedAt {
+				page.Next = int(records[i+1].SubmittedAt)
+				break
+			}
 			page.Items = append(page.Items, e.summary(record.ID))
 		}
 		return page, nil

@@ -61,6 +61,9 @@ func (e *Engine) create(ctx context.Context, request Request) (workflow.RunID, e
 		return earlier, err
 	}
 	defer release()
+	if removed := e.store.Spent(request.ID); removed != "" {
+		return "", refuse(fmt.Sprintf("the request_id %q started run %s, which has been removed", request.ID, removed), "give each submission its own")
+	}
 	record, spec, err := e.prepare(ctx, request)
 	if err != nil {
 		return "", err

@@ -19,6 +19,7 @@ type Config struct {
 	StateDir     string            `toml:"state_dir"`
 	IdleExit     settings.Duration `toml:"idle_exit"`
 	AgeingPeriod settings.Duration `toml:"ageing_period"`
+	Retention    settings.Duration `toml:"retention"`
 	Sites        Sites             `toml:"sites"`
 	Hooks        Hooks             `toml:"hooks"`
 	Remote       RemoteConfig      `toml:"remote"`

@@ -17,7 +17,7 @@ func eventKey(prefix []byte, number uint64) []byte {
 
 // numberEvents gives events their numbers, and returns the ops that save them. The
 // caller holds the write lock, so that the numbers are in the order of the commits.
-func (s *Store) numberEvents(events []*workflow.Event) (ops []op) {
+func (s *Store) numberEvents(events []*workflow.Event, announce bool) (ops []op) {
 	for _, event := range events {
 		s.lastEvent++
 		event.Number = s.lastEvent
@@ -28,7 +28,7 @@ func (s *Store) numberEvents(events []*workflow.Event) (ops []op) {
 		if event.RequestID != "" {
 			ops = append(ops, op{Bucket: requestsBucket, Key: append(runPrefix(event.Run), event.RequestID...), Value: key})
 		}
-		if event.Kind.Announced() {
+		if announce && event.Kind.Announced() {
 			ops = append(ops, op{Bucket: outboxBucket, Key: key, Value: present})
 		}
 	}
@@ -36,9 +36,12 @@ func (s *Store) numberEvents(events []*workflow.Event) (ops []op) {
 }
 
 func (s *Store) findLastEvent() {
-	_ = s.db.View(func(tx *bbolt.Tx) error {
-		if key, _ := eventsBucket.in(tx).Cursor().Last(); key != nil {
-			s.lastEvent = binary.BigEndian.Uint64(key)
+	_ = s.view(func(tx *bbolt.Tx) error {
+		newest, _ := eventsBucket.in(tx).Cursor().Last()
+		for _, key := range [][]byte{newest, notesBucket.in(tx).Get(lastEventKey)} {
+			if key != nil {
+				s.lastEvent = max(s.lastEvent, binary.BigEndian.Uint64(key))
+			}
 		}
 		return nil
 	})
@@ -65,12 +68,15 @@ func (s *Store) Delivered(number uint64) error {
 
 // eventsIn reads the events that a bucket's keys end with.
 func (s *Store) eventsIn(index bucket, prefix []byte, from uint64, limit int) (events []workflow.Event, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error {
+	err = s.view(func(tx *bbolt.Tx) error {
 		c := index.in(tx).Cursor()
 		for key, _ := c.Seek(eventKey(prefix, from)); key != nil && bytes.HasPrefix(key, prefix) && len(events) != limit; key, _ = c.Next() {
-			events = append(events, workflow.Event{})
-			if err := decoding.Unmarshal(eventsBucket.in(tx).Get(key[len(prefix):]), &events[len(events)-1]); err != nil {
+			var event workflow.Event
+			if err := decoding.Unmarshal(eventsBucket.in(tx).Get(key[len(prefix):]), &event); err != nil {
 				return err
+			}
+			if runsBucket.in(tx).Get([]byte(event.Run)) != nil {
+				events = append(events, event)
 			}
 		}
 		return nil
@@ -80,7 +86,7 @@ func (s *Store) eventsIn(index bucket, prefix []byte, from uint64, limit int) (e
 
 // Requested returns the event of a request to a run, or nil if there has been none.
 func (s *Store) Requested(run workflow.RunID, requestID string) (event *workflow.Event, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error {
+	err = s.view(func(tx *bbolt.Tx) error {
 		if key := requestsBucket.in(tx).Get(append(runPrefix(run), requestID...)); key != nil {
 			return decoding.Unmarshal(eventsBucket.in(tx).Get(key), &event)
 		}

@@ -9,7 +9,7 @@ import (
 
 // Fired returns the names that SetFired last gave for an undelivered event.
 func (s *Store) Fired(number uint64) (hooks []string) {
-	_ = s.db.View(func(tx *bbolt.Tx) error {
+	_ = s.view(func(tx *bbolt.Tx) error {
 		if value := outboxBucket.in(tx).Get(eventKey(nil, number)); value != nil {
 			hooks = strings.Fields(string(value[len(present):]))
 		}

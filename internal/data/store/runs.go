@@ -28,25 +28,32 @@ func putRun(run *workflow.Run) op {
 
 // Save writes changes in one transaction, and numbers their events.
 func (s *Store) Save(changes []workflow.Changes) error {
+	defer s.considerCompacting()
 	var ops []op
 	var events []*workflow.Event
 	for i := range changes {
-		run := &changes[i].Run
-		ops = append(ops, putRun(run))
-		for j := range changes[i].Jobs {
-			job := &changes[i].Jobs[j]
-			key := numberedKey(run.ID, int32(job.Cycle), int32(job.Job))
-			ops = append(ops, op{Bucket: jobsBucket, Key: key, Value: must(encoding.Marshal(&job.Status))})
-		}
-		if marks := changes[i].Marks; marks != nil {
-			ops = append(ops, op{Bucket: marksBucket, Key: []byte(run.ID), Value: encodeMarks(marks)})
-		}
+		ops = appendProgress(append(ops, putRun(&changes[i].Run)), &changes[i])
 		for n := range changes[i].Events {
 			events = append(events, &changes[i].Events[n])
 		}
 	}
 	return s.write(ops, events...)
 }
+
+func appendProgress(ops []op, changes *workflow.Changes) []op {
+	for j := range changes.Jobs {
+		job := &changes.Jobs[j]
+		key := numberedKey(changes.Run.ID, int32(job.Cycle), int32(job.Job))
+		ops = append(ops, op{Bucket: jobsBucket, Key: key, Value: must(encoding.Marshal(&job.Status))})
+	}
+	if changes.Marks != nil {
+		ops = append(ops, op{Bucket: marksBucket, Key: []byte(changes.Run.ID), Value: encodeMarks(changes.Marks)})
+	}
+	return ops
+}
+
+// Has reports whether a run exists. Whatever else is saved of one counts only while it does.
+func (s *Store) Has(id workflow.RunID) bool { return s.get(runsBucket, []byte(id)) != nil }
 
 // Delete removes a small run that has no history, in one transaction.
 func (s *Store) Delete(id workflow.RunID) error {
@@ -60,7 +67,7 @@ func (s *Store) Delete(id workflow.RunID) error {
 
 // Runs returns every run, oldest first.
 func (s *Store) Runs() (runs []workflow.Run, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error {
+	err = s.view(func(tx *bbolt.Tx) error {
 		return runsBucket.in(tx).ForEach(func(_, value []byte) error {
 			runs = append(runs, workflow.Run{})
 			return decoding.Unmarshal(value, &runs[len(runs)-1])
@@ -79,7 +86,7 @@ type Saved struct {
 
 // Load reads a run.
 func (s *Store) Load(id workflow.RunID) (saved Saved, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error {
+	err = s.view(func(tx *bbolt.Tx) error {
 		if err := decoding.Unmarshal(runsBucket.in(tx).Get([]byte(id)), &saved.Run); err != nil {
 			return err
 		}
@@ -100,7 +107,7 @@ func (s *Store) Load(id workflow.RunID) (saved Saved, err error) {
 		return err
 	})
 	if err != nil {
-		return Saved{}, fmt.Errorf("reading run %s from %s: %w", id, s.db.Path(), err)
+		return Saved{}, fmt.Errorf("reading run %s from %s: %w", id, s.path, err)
 	}
 	return saved, nil
 }

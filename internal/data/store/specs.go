@@ -56,7 +56,7 @@ func (s *Store) deleteAll(b bucket, prefix []byte) error {
 }
 
 func (s *Store) deletions(b bucket, prefix []byte) (ops []op, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error {
+	err = s.view(func(tx *bbolt.Tx) error {
 		for rest := range withPrefix(b.in(tx), prefix) {
 			ops = append(ops, op{Bucket: b, Key: slices.Concat(prefix, rest)})
 		}
@@ -67,7 +67,7 @@ func (s *Store) deletions(b bucket, prefix []byte) (ops []op, err error) {
 
 func (s *Store) discardUnused() {
 	var ops []op
-	_ = s.db.View(func(tx *bbolt.Tx) error {
+	_ = s.view(func(tx *bbolt.Tx) error {
 		return specsBucket.in(tx).ForEach(func(key, _ []byte) error {
 			id, _, _ := bytes.Cut(key, []byte("/"))
 			var run workflow.Run

@@ -3,26 +3,25 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"sluice/internal/workflow"
 )
 
-// format is the version of the database and its mirror.
-const format = "2"
+// format is the version of the database, its mirror and its backups.
+const format = "3"
 
 type bucket string
 
 const (
-	metaBucket  bucket = "meta"
+	metaBucket  bucket = "meta"  // the format and the seal
 	runsBucket  bucket = "runs"  // run id → workflow.Run
 	specsBucket bucket = "specs" // run id, revision, chunk number → part of a workflow.Spec
 	jobsBucket  bucket = "jobs"  // run id, cycle, job → workflow.JobStatus
@@ -32,21 +31,35 @@ const (
 	runEventsBucket bucket = "run-events" // run id, number
 	requestsBucket  bucket = "requests"   // run id, request id → number
 	outboxBucket    bucket = "outbox"     // number, of an event with hooks yet to run → those that have
+
+	remainsBucket bucket = "remains" // id of a run that is half removed or half restored → Remains
+	spentBucket   bucket = "spent"   // request id → the removed run that it submitted
+	notesBucket   bucket = "notes"   // the keys below
 )
 
 var (
-	dataBuckets = []bucket{specsBucket, jobsBucket, marksBucket, eventsBucket, runEventsBucket, requestsBucket, outboxBucket, runsBucket}
-	formatKey   = []byte("format")
+	dataBuckets = []bucket{
+		specsBucket, jobsBucket, marksBucket, eventsBucket, runEventsBucket, requestsBucket, outboxBucket, runsBucket,
+		remainsBucket, spentBucket, notesBucket,
+	}
+	formatKey, sealKey = []byte("format"), []byte("seal")
+
+	lastEventKey = []byte("last-event") // as of the last removal
+	residueKey   = []byte("residue")    // present while the files may hold bytes of removed runs
 )
 
 func (b bucket) in(tx *bbolt.Tx) *bbolt.Bucket { return tx.Bucket([]byte(b)) }
 
 // A Store is safe for concurrent use. A call that returns nil has synced its data.
 type Store struct {
-	db        *bbolt.DB
+	path      string
+	lasting   Mirror
+	db        atomic.Pointer[bbolt.DB] // a compaction replaces it
+	compactor *compactor               // nil in a Backup
+
 	writing   sync.Mutex
-	mirror    *mirror // nil if there is none
-	guard     func() error
+	mirror    *logFile // nil if there is none
+	taps      []*tap
 	lastEvent uint64
 }
 
@@ -57,84 +70,18 @@ type Mirror struct {
 	Guard func() error
 }
 
-// Open opens or makes a database. If there is a mirror, the database is first
-// brought up to date from it, and every write goes to both.
-func Open(path string, lasting Mirror) (*Store, error) {
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := create(path); err != nil {
-			return nil, fmt.Errorf("making the database: %w", err)
+func (s *Store) view(read func(*bbolt.Tx) error) error {
+	for {
+		db := s.db.Load()
+		if err := db.View(read); !errors.Is(err, bolterrors.ErrDatabaseNotOpen) || s.db.Load() == db {
+			return err
 		}
 	}
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType})
-	if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", path, err)
-	}
-	s := &Store{db: db, guard: lasting.Guard}
-	err = db.View(func(tx *bbolt.Tx) error {
-		if metaBucket.in(tx) == nil {
-			return fmt.Errorf("%s is not a Sluice database", path)
-		}
-		return checkFormat(path, string(metaBucket.in(tx).Get(formatKey)))
-	})
-	if err == nil && lasting.Path != "" {
-		err = s.attachMirror(lasting.Path)
-	}
-	if err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	s.discardUnused()
-	s.findLastEvent()
-	return s, nil
 }
 
-func checkFormat(path, found string) error {
-	if found != format {
-		return fmt.Errorf("%s has format %s and this Sluice reads format %s; use the Sluice that wrote it", path, found, format)
-	}
-	return nil
-}
-
-// create builds the file under another name, as bbolt cannot recover from a
-// power cut during its first write.
-func create(path string) error {
-	draft := path + ".new"
-	_ = os.Remove(draft)
-	db, err := bbolt.Open(draft, 0o600, nil)
-	if err != nil {
-		return err
-	}
-	err = db.Update(func(tx *bbolt.Tx) error {
-		for _, b := range append([]bucket{metaBucket}, dataBuckets...) {
-			if _, err := tx.CreateBucket([]byte(b)); err != nil {
-				return err
-			}
-		}
-		return metaBucket.in(tx).Put(formatKey, []byte(format))
-	})
-	if err := errors.Join(err, db.Close()); err != nil {
-		return err
-	}
-	return publish(draft, path)
-}
-
-// publish gives a synced file its real name, for good.
-func publish(draft, path string) error {
-	if err := os.Rename(draft, path); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
-
-// Close releases the files.
-func (s *Store) Close() error {
-	if s.mirror != nil {
-		_ = s.mirror.file.Close() // every write was synced
-	}
-	return s.db.Close()
+func (s *Store) get(b bucket, key []byte) (value []byte) {
+	_ = s.view(func(tx *bbolt.Tx) error { value = bytes.Clone(b.in(tx).Get(key)); return nil })
+	return value
 }
 
 // An op puts a value or, if that is empty, deletes a key.
@@ -145,33 +92,54 @@ type op struct {
 	Value  []byte
 }
 
-// write applies ops in one transaction. The mirror goes first, so that it never
-// lacks anything that the database has.
+// write applies ops in one transaction.
 func (s *Store) write(ops []op, events ...*workflow.Event) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if ops = append(ops, s.numberEvents(events)...); s.mirror == nil {
-		return s.db.Update(func(tx *bbolt.Tx) error { return apply(tx, ops) })
-	}
-	if err := s.guard(); err != nil {
-		return err
-	}
-	return s.mirror.append(ops, func(after position) error { return s.applyAt(ops, after) })
+	return s.commit(append(ops, s.numberEvents(events, true)...))
 }
 
-func apply(tx *bbolt.Tx, ops []op) error {
-	for _, o := range ops {
-		b := o.Bucket.in(tx)
-		b.FillPercent = 0.9 // keys mostly arrive in order
-		var err error
-		if len(o.Value) == 0 {
-			err = b.Delete(o.Key)
-		} else {
-			err = b.Put(o.Key, o.Value)
-		}
+// commit needs the write lock. The mirror goes first, so that it never lacks anything
+// that the database has.
+func (s *Store) commit(ops []op) (err error) {
+	if s.mirror == nil {
+		err = apply(s.db.Load(), ops, position{})
+	} else if err = s.lasting.Guard(); err == nil {
+		err = s.mirror.transact(ops, func(after position) error { return apply(s.db.Load(), ops, after) })
+	}
+	if err != nil {
+		return err
+	}
+	for _, t := range s.taps {
+		t.ops = append(t.ops, ops...)
+	}
+	return nil
+}
+
+// apply is one transaction, which brings the database to a place in its mirror.
+func apply(db *bbolt.DB, ops []op, reached position) error {
+	return db.Update(func(tx *bbolt.Tx) error {
+		was, err := sealIn(tx)
 		if err != nil {
 			return err
 		}
-	}
-	return nil
+		sum := was.Sum
+		for _, o := range ops {
+			b := o.Bucket.in(tx)
+			if b == nil {
+				return fmt.Errorf("there is no bucket %q", o.Bucket)
+			}
+			b.FillPercent = 0.9 // keys mostly arrive in order
+			sum += checksum(o.Bucket, o.Key, o.Value) - checksum(o.Bucket, o.Key, b.Get(o.Key))
+			if len(o.Value) == 0 {
+				err = b.Delete(o.Key)
+			} else {
+				err = b.Put(o.Key, o.Value)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return seal{sum, reached}.put(tx)
+	})
 }

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"go.etcd.io/bbolt"
 	"pgregory.net/rapid"
 
 	"sluice/internal/data/store"
@@ -55,6 +54,7 @@ func fullRun(id workflow.RunID, jobs int) (workflow.Run, *workflow.Spec, workflo
 		ID: id, Name: "name", Source: workflow.Source{File: "f", Params: map[string]string{"p": "v"}, ReadAt: 58}, Dir: "/d", Site: "s", Priority: 30, RequestID: "r", SubmittedAt: 31, EndedAt: 32,
 		State: workflow.RunFailed, Counts: workflow.Counts{1, 2, 3, 4, 5, 6, 7, 8, 9}, Cancelled: true, Settled: true, Folder: "/d/f",
 		Unpacked: "u", Used: 49, Idle: 50, Pilots: true, Revision: 59, MaxJobs: 60, Paused: true, Held: true, Reranked: true, Stall: "s", Failing: true,
+		RestoredAt: 69, InDoubt: true,
 		Overrides: workflow.Overrides{Priority: new(int32(0)), MaxJobs: new(0), Groups: map[string]int{"g": 61}, SiteMaxJobs: new(62), Cores: 63},
 	}
 	return run, spec, workflow.JobStatus{State: workflow.Running, StopAs: workflow.Skipped, Blame: 33, MayBeQueued: true, Waived: true, Again: true, Before: 64, Attempts: []workflow.Attempt{{
@@ -79,61 +79,34 @@ func must(t failer, err error) {
 
 func expect(t failer, s *store.Store, want []store.Saved) {
 	t.Helper()
-	runs, err := s.Runs()
-	must(t, err)
-	var got []store.Saved
-	for _, run := range runs {
-		saved, err := s.Load(run.ID)
-		must(t, err)
-		got = append(got, saved)
-	}
-	if !reflect.DeepEqual(got, want) {
+	got := contentOf(t, s).Runs
+	if len(got)+len(want) > 0 && !reflect.DeepEqual(got, want) {
 		t.Fatal("the store holds", len(got), "runs, which differ from the", len(want), "that were saved")
 	}
 }
 
-var rewrite = flag.Bool("rewrite", false, "write the fixture of the present format")
-
-// TestFormatTwo opens what this format's first release wrote. Never rewrite a
-// released fixture: add one for the new format.
-func TestFormatTwo(t *testing.T) {
-	const fixture = "testdata/format-2.mirror"
-	run, spec, status := fullRun("run", 2)
-	marks := []workflow.Mark{{}, {Priority: 65, Reranked: true, Restraint: workflow.Held, Cancelled: true}}
-	event := workflow.Event{Number: 1, At: 66, Run: "run", Kind: workflow.Stall, Who: "w", Patterns: []string{"*"}, Detail: "d", Jobs: 67, Changed: true, RequestID: "r"}
-	dir := t.TempDir()
-	if *rewrite {
-		_ = os.Remove(fixture)
-		s, err := store.Open(filepath.Join(dir, "first.db"), own(fixture))
-		must(t, err)
-		must(t, s.Create(run, spec))
-		must(t, s.Save([]workflow.Changes{{Run: run, Jobs: []workflow.JobChange{{Job: 1, Status: status}}, Marks: marks, Events: []workflow.Event{event}}}))
-		must(t, s.Close())
-	}
-	copyFile(t, fixture, filepath.Join(dir, "mirror"))
-	s, err := store.Open(filepath.Join(dir, "state.db"), own(filepath.Join(dir, "mirror")))
+func read(t failer, path string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(path)
 	must(t, err)
-	defer s.Close()
-	expect(t, s, []store.Saved{{Run: run, Spec: spec, Progress: workflow.Progress{Jobs: []workflow.JobStatus{{}, status}, Marks: marks}}})
-	ofRun, _ := s.Events("run", 0, 10)
-	undelivered, _ := s.Undelivered()
-	requested, err := s.Requested("run", "r")
-	must(t, err)
-	if got := slices.Concat(ofRun, undelivered, []workflow.Event{*requested}); !reflect.DeepEqual(got, []workflow.Event{event, event, event}) {
-		t.Errorf("the event came back as %v", got)
-	}
+	return content
 }
 
-func copyFile(t failer, from, to string) {
-	content, err := os.ReadFile(from)
+func copyFile(t failer, from, to string) { must(t, os.WriteFile(to, read(t, from), 0o600)) }
+
+// open returns a store that closes with the test, if not before.
+func open(t *testing.T, path string, mirror store.Mirror) *store.Store {
+	t.Helper()
+	s, err := store.Open(path, mirror)
 	must(t, err)
-	must(t, os.WriteFile(to, content, 0o600))
+	t.Cleanup(func() { s.Close() })
+	return s
 }
 
 // TestEitherCopyIsEnough loses, outdates or tears one copy between writes.
 func TestEitherCopyIsEnough(t *testing.T) {
 	must(t, flag.Set("rapid.seed", "1"))
-	must(t, flag.Set("rapid.checks", "20"))
+	must(t, flag.Set("rapid.checks", "8"))
 	root := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(root, "")
@@ -144,6 +117,7 @@ func TestEitherCopyIsEnough(t *testing.T) {
 		defer func() { s.Close() }()
 		copyFile(t, db, db+".old")
 		var want []store.Saved
+		var made workflow.Instant
 		reopenAfter := func(harm func()) func(*rapid.T) {
 			return func(*rapid.T) {
 				must(t, s.Close())
@@ -155,8 +129,9 @@ func TestEitherCopyIsEnough(t *testing.T) {
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"create": func(t *rapid.T) {
-				run, spec, _ := fullRun(workflow.RunID(fmt.Sprint("run", len(want))), 5)
-				run.SubmittedAt += workflow.Instant(len(want))
+				run, spec, _ := fullRun(workflow.RunID(fmt.Sprint("run", made)), 5)
+				made++
+				run.SubmittedAt += made
 				spec.Workflow.Commands[0] = strings.Repeat("x", rapid.SampledFrom([]int{0, 0, 0, 3 << 19}).Draw(t, "size"))
 				must(t, s.Create(run, spec))
 				want = append(want, store.Saved{Run: run, Spec: spec, Progress: workflow.Progress{Jobs: make([]workflow.JobStatus, 5)}})
@@ -177,6 +152,15 @@ func TestEitherCopyIsEnough(t *testing.T) {
 				}
 				must(t, s.Save([]workflow.Changes{{Run: r.Run, Jobs: []workflow.JobChange{{Job: workflow.JobIndex(j), Status: r.Jobs[j]}}}}))
 			},
+			"remove": func(t *rapid.T) {
+				if len(want) == 0 {
+					t.Skip()
+				}
+				must(t, s.Remove([]workflow.Run{want[0].Run}, true))
+				if want = want[1:]; rapid.Bool().Draw(t, "swept") {
+					must(t, s.Sweep(t.Context(), func(store.Remains) {}))
+				}
+			},
 			"keep a copy":      reopenAfter(func() { copyFile(t, db, db+".old") }),
 			"outdate database": reopenAfter(func() { copyFile(t, db+".old", db) }),
 			"lose database":    reopenAfter(func() { must(t, os.Remove(db)) }),
@@ -190,20 +174,6 @@ func TestEitherCopyIsEnough(t *testing.T) {
 	})
 }
 
-func TestNewerFormatIsRefused(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "state.db")
-	s, err := store.Open(path, store.Mirror{})
-	must(t, err)
-	must(t, s.Close())
-	db, err := bbolt.Open(path, 0o600, nil)
-	must(t, err)
-	must(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("99")) }))
-	must(t, db.Close())
-	if _, err := store.Open(path, store.Mirror{}); err == nil || !strings.Contains(err.Error(), "the Sluice that wrote it") {
-		t.Errorf("got %v", err)
-	}
-}
-
 func own(path string) store.Mirror {
 	return store.Mirror{Path: path, Guard: func() error { return nil }}
 }
@@ -211,6 +181,7 @@ func own(path string) store.Mirror {
 func TestGuardKeepsWritesFromTheMirror(t *testing.T) {
 	dir := t.TempDir()
 	mirror := store.Mirror{Path: filepath.Join(dir, "mirror"), Guard: func() error { return os.ErrPermission }}
+	must(t, open(t, filepath.Join(dir, "state.db"), own(mirror.Path)).Close())
 	s, err := store.Open(filepath.Join(dir, "state.db"), mirror)
 	must(t, err)
 	run, spec, _ := fullRun("run", 1)

@@ -95,7 +95,12 @@ func RunPilot(ctx context.Context, post Post) error {
 // ReadJournal returns what the worker of a pilot that is over has left. An attempt
 // without an outcome may or may not have started.
 func ReadJournal(folder string, id workflow.WorkerID) ([]workflow.Report, error) {
-	path := journalFile(postDir(folder, int32(id.Element), id.Node))
+	return ReadJournalIn(postDir(folder, int32(id.Element), id.Node))
+}
+
+// ReadJournalIn is ReadJournal for the worker that has a folder to itself.
+func ReadJournalIn(dir string) ([]workflow.Report, error) {
+	path := journalFile(dir)
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}

@@ -44,6 +44,25 @@ func Unclaimed(folder string, key workflow.AttemptKey) bool {
 	return err == nil
 }
 
+// Claims tells which batch job has claimed each attempt of a run, and when.
+func Claims(run *workflow.Run) (reports []workflow.Report) {
+	entries, _ := os.ReadDir(claimsDir(run.Folder))
+	for _, entry := range entries {
+		claimant, _ := os.ReadFile(filepath.Join(claimsDir(run.Folder), entry.Name()))
+		info, err := entry.Info()
+		if err != nil {
+			continue
+		}
+		// A claim is the middle of a start record.
+		line := fmt.Sprintf("1 %s - %d", strings.TrimSpace(string(claimant)), info.ModTime().UnixNano())
+		if report, err := parseRecord(run.ID, entry.Name()+".started", line); err == nil {
+			report.Host = ""
+			reports = append(reports, report)
+		}
+	}
+	return reports
+}
+
 func attemptName(key workflow.AttemptKey) string {
 	return fmt.Sprintf("%d.%d.%d", key.Cycle, key.Job, key.Number)
 }

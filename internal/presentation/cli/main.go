@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	pb "sluice/api/sluice/v1"
 	"sluice/internal/control/home"
 	"sluice/internal/presentation/cli/text"
 	"sluice/internal/presentation/client"
@@ -24,6 +25,8 @@ type App struct {
 	Daemon func(ctx context.Context, o DaemonOptions) error
 	// Supervisor runs the system service until ctx ends.
 	Supervisor func(ctx context.Context) error
+	// Restore does the API's call of that name while no engine runs, as none can on a damaged database.
+	Restore func(context.Context, *pb.RestoreRequest) (*pb.RestoreResponse, error)
 }
 
 // DaemonOptions are the flags of `sluice daemon`.
@@ -93,6 +96,7 @@ on after you log out. Name a run by its id or by its name.`,
 		p.priorityCommand(), p.limitCommand(), p.moveCommand())
 	addGroup(root, "Look at runs:", p.statusCommand(), p.jobsCommand(), p.logsCommand(), p.whyCommand(), p.eventsCommand())
 	addGroup(root, "Work on a file:", p.validateCommand(), p.expandCommand(), p.graphCommand(), p.convertCommand())
+	addGroup(root, "Keep or remove runs:", p.rmCommand(), p.backupCommand(), p.restoreCommand())
 	addGroup(root, "Manage the engine:", p.doctorCommand(), p.remoteCommand(), p.metricsCommand(), p.daemonCommand(), p.reloadCommand(), p.stopCommand(),
 		p.serviceCommand())
 	addGroup(root, "Serve all users of a host:", p.adminCommand(), p.supervisorCommand())

@@ -75,7 +75,7 @@ func (p *program) resumeCommand() *cobra.Command {
 func (p *program) cancelCommand() *cobra.Command {
 	return p.steering(&cobra.Command{
 		Use:        "cancel RUN [PATTERN...]",
-		SuggestFor: []string{"kill", "abort", "rm"},
+		SuggestFor: []string{"kill", "abort"},
 		Short:      "Stop a run, or some of its jobs",
 		Long: `Stop a run, or the jobs that match a PATTERN and whatever depends on them.
 Running jobs may take a moment to stop; "sluice wait" returns once they have.` + aboutPatterns,

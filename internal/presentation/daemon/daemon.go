@@ -111,7 +111,7 @@ func (p *process) serve(ctx context.Context) (err error) {
 	keeper := grants.NewKeeper(h)
 	server := rpc.NewServer(life, e, rpc.Process{About: about, Grants: keeper, Stop: end, Reload: reload})
 	keeper.Serve = server.OpenRemote
-	extras.open(config, keeper, newMetricsAnnex(h, server))
+	extras.open(config, keeper, newMetricsAnnex(h, server), &retention{engine: e})
 	owner := rpc.Caller{Name: home.UserName() + "@" + host, Role: rpc.Owner}.Always
 	passedOn, fromSupervisor := p.tether.Serve(e.SetTerms)
 	doors := []func(){

@@ -78,6 +78,7 @@ var allowed = map[string]Role{
 	pb.Sluice_Prioritize_FullMethodName: writers,
 	pb.Sluice_Limit_FullMethodName:      writers,
 	pb.Sluice_Move_FullMethodName:       writers,
+	pb.Sluice_Remove_FullMethodName:     writers,
 	pb.Sluice_Doctor_FullMethodName:     writers,
 }
 

@@ -53,6 +53,7 @@ func (e *Effect) add(r *Run, j workflow.JobIndex) {
 // starts until the next save, so that no crash can undo what a job was started on.
 func (r *Run) Steer(order Order, chosen Choice, event workflow.Event) (effect Effect) {
 	order.carryOut(r, chosen, &effect)
+	r.record.InDoubt = r.record.InDoubt && r.record.Paused
 	event.Kind, event.Detail = order.describe()
 	event.Jobs, event.Changed = effect.Jobs, effect.Changed
 	r.note(event)

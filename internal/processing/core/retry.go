@@ -38,7 +38,7 @@ func (r *Run) mayRetry(j workflow.JobIndex) bool {
 		}
 	}
 	switch outcome := job.Last().Outcome; {
-	case outcome.Cause == workflow.Rejection:
+	case outcome.Cause == workflow.Rejection, r.lostSinceBackup(j):
 		return false
 	case siteFault(outcome):
 		return !policy.NotRestartable && siteFaults <= freeRestarts

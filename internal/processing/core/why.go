@@ -136,6 +136,9 @@ func (r *Run) whySkipped(j workflow.JobIndex) string {
 func (r *Run) whyFailed(j workflow.JobIndex) string {
 	job := &r.jobs[j]
 	text := r.describeEnd(j)
+	if r.lostSinceBackup(j) {
+		return text + "; it may have run to its end after the backup was made, so skip it or rerun it"
+	}
 	if siteFault(job.Last().Outcome) && r.w.TemplateOf(j).Retry.NotRestartable {
 		return text + ", and the job is not restartable"
 	}

@@ -11,6 +11,8 @@ func (r *Run) whyPaused(j workflow.JobIndex) string {
 	switch {
 	case job.State == workflow.Waiting && r.unmet[j] > 0:
 		return "is paused, and also " + r.whyWaiting(j)
+	case job.State.Pending() && r.record.InDoubt:
+		return "is paused, and may have run since the backup that it was restored from"
 	case job.State.Pending() && r.lastTry(j) != nil:
 		return "is paused, after " + r.describeEnd(j)
 	case job.State.Pending():

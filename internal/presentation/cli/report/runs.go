@@ -46,6 +46,7 @@ func Run(out *text.Printer, run *pb.Run, now time.Time) {
 	facts := text.NewTable(out)
 	facts.Fact("trouble", text.Yellow.Of(run.Trouble))
 	facts.Fact("notice", text.Yellow.Of(run.Notice))
+	facts.Fact("restored", text.Yellow.Of(doubt(run)))
 	facts.Fact("site", text.Plain.Of(run.Site))
 	facts.Fact("file", text.Plain.Of(run.File))
 	facts.Fact("directory", text.Plain.Of(run.Directory))
@@ -107,7 +108,7 @@ func Headline(run *pb.Run, now time.Time) text.Line {
 // Reasons prints why a run's jobs wait or did not succeed.
 func Reasons(out *text.Printer, why *pb.WhyResponse, now time.Time) {
 	out.Print(Headline(why.Run, now))
-	for _, remark := range []string{why.Run.Trouble, why.Run.Notice} {
+	for _, remark := range []string{why.Run.Trouble, why.Run.Notice, doubt(why.Run)} {
 		if remark != "" {
 			out.Print(text.Yellow.Of(remark))
 		}

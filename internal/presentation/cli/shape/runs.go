@@ -40,6 +40,7 @@ type Run struct {
 	Cancelling      bool       `json:"cancelling"`
 	Trouble         string     `json:"trouble"`
 	Notice          string     `json:"notice"`
+	InDoubt         bool       `json:"in_doubt"`
 
 	MaxJobs int32             `json:"max_jobs"`
 	Params  map[string]string `json:"params"`
@@ -75,7 +76,7 @@ func OfRun(r *pb.Run) Run {
 			Paused: c.GetPaused(),
 		},
 		SubmittedAt: timeOf(r.SubmittedAt), EndedAt: timeOf(r.EndedAt),
-		Cancelling: r.Cancelling, Trouble: r.Trouble, Notice: r.Notice,
+		Cancelling: r.Cancelling, Trouble: r.Trouble, Notice: r.Notice, InDoubt: r.InDoubt,
 		MaxJobs: r.MaxJobs, Params: map[string]string{}, ReadAt: timeOf(r.ReadAt),
 		UsedCoreHours: r.UsedCoreSeconds / time.Hour.Seconds(), AllocatedCoreHours: r.AllocatedCoreSeconds / time.Hour.Seconds(),
 	}

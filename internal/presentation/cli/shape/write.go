@@ -16,7 +16,8 @@ import (
 // A Document is the whole output of a command.
 type Document interface {
 	Run | Why | Change | Validation | Stop | Version | Diagnosis | Metrics | UserService | Uninstall |
-		Service | UsersRuns | Changes | Granted | Grants | Revoked
+		Service | UsersRuns | Changes | Granted | Grants | Revoked |
+		Removal | Backup | Restoration
 }
 
 // An Item is a member of a list that may be too long to hold in memory.

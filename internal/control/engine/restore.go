@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/control/home"
+	"sluice/internal/data/store"
+	"sluice/internal/interface/worker"
+	"sluice/internal/interface/wrapper"
+	"sluice/internal/processing/core"
+	"sluice/internal/workflow"
+)
+
+// A Restoration is what came of a backup.
+type Restoration struct {
+	BackupAt workflow.Instant
+	Restored []core.Summary
+	Kept     []workflow.RunID // as they were, since they may be newer
+	SetAside []string
+}
+
+// Restore adds the runs of a backup that the engine lacks.
+func (e *Engine) Restore(ctx context.Context, path, who string) (Restoration, error) {
+	backup, err := openBackup(e.home, path)
+	if err != nil {
+		return Restoration{}, err
+	}
+	defer backup.Close()
+	e.tending.Lock()
+	defer e.tending.Unlock()
+	done, err := (&restorer{backup: backup, into: e.store, path: path, who: who}).restore(ctx)
+	// What was saved must reach the loop, even after an error.
+	var settled []workflow.Run
+	var live []*core.Run
+	for _, summary := range done.Restored {
+		if summary.Settled {
+			settled = append(settled, summary.Run)
+		} else if run, loadErr := e.load(summary.ID); loadErr == nil {
+			live = append(live, run)
+		} else {
+			err = errors.Join(err, loadErr)
+		}
+	}
+	_, addErr := ask(context.WithoutCancel(ctx), e, func() (bool, error) {
+		e.runs.add(settled...)
+		for _, run := range live {
+			e.add(run)
+		}
+		return true, nil
+	})
+	return done, errors.Join(err, addErr)
+}
+
+// RestoreStopped is Restore while no engine runs. It sets damaged files aside. The runs
+// are in place before an engine hears from the local worker, whose jobs therefore go on.
+func RestoreStopped(ctx context.Context, h home.Home, lease *home.Lease, path, who string) (Restoration, error) {
+	backup, err := openBackup(h, path)
+	if err != nil {
+		return Restoration{}, err
+	}
+	defer backup.Close()
+	db, setAside, err := openDespiteDamage(h, lease)
+	if err != nil {
+		return Restoration{}, err
+	}
+	r := restorer{backup: backup, into: db, path: path, who: who, workerUnheard: true}
+	r.journal, _ = worker.ReadJournalIn(h.Dir) // there may be none
+	done, err := r.restore(ctx)
+	done.SetAside = setAside
+	return done, errors.Join(err, db.Close())
+}
+
+func openDespiteDamage(h home.Home, lease *home.Lease) (db *store.Store, setAside []string, err error) {
+	for {
+		db, err = openStore(h, store.Mirror{Path: h.Mirror(), Guard: lease.Check})
+		damage, damaged := errors.AsType[*store.Damage](err)
+		if !damaged || damage.Undecided {
+			return db, setAside, err
+		}
+		aside, err := damage.SetAside()
+		if err != nil {
+			return nil, setAside, err
+		}
+		setAside = append(setAside, aside)
+	}
+}
+
+func openBackup(h home.Home, path string) (*store.Backup, error) {
+	if !filepath.IsAbs(path) {
+		return nil, notAbsolute(path)
+	}
+	backup, err := store.OpenBackup(path, h.Database())
+	if IsRefusedFile(err) {
+		return nil, refuse(strings.ReplaceAll(err.Error(), "\n", " "), "")
+	} else if err != nil {
+		return nil, fileMistake("cannot read the backup", err)
+	}
+	return backup, nil
+}
+
+// IsRefusedFile reports whether an error is about a file that is damaged or of another version.
+func IsRefusedFile(err error) bool {
+	_, damaged := errors.AsType[*store.Damage](err)
+	_, foreign := errors.AsType[*store.FormatError](err)
+	return damaged || foreign
+}
+
+type restorer struct {
+	backup    *store.Backup
+	into      *store.Store
+	path, who string
+
+	workerUnheard bool
+	journal       []workflow.Report
+}
+
+// restore lists the runs that it has added, also when it fails.
+func (r *restorer) restore(ctx context.Context) (Restoration, error) {
+	done := Restoration{BackupAt: r.backup.At}
+	records, err := r.backup.Runs()
+	if err != nil {
+		return done, err
+	}
+	var changes []workflow.Changes
+	var summaries []core.Summary
+	for _, record := range records {
+		switch {
+		case record.Pilots: // they leave, or have left
+		case r.into.Has(record.ID):
+			done.Kept = append(done.Kept, record.ID)
+		default:
+			change, summary, err := r.prepare(record)
+			if err != nil {
+				return done, err
+			}
+			changes, summaries = append(changes, change), append(summaries, summary)
+		}
+	}
+	if _, err = sweep(ctx, r.into); err == nil {
+		err = r.into.Adopt(ctx, r.backup, changes)
+	}
+	done.Restored = slices.DeleteFunc(summaries, func(s core.Summary) bool { return !r.into.Has(s.ID) })
+	if err != nil {
+		_, _ = sweep(context.WithoutCancel(ctx), r.into) // else the next engine does
+		return done, fmt.Errorf("%d of %d runs were restored, and trying again adds the rest: %w", len(done.Restored), len(changes), err)
+	}
+	return done, nil
+}
+
+func (r *restorer) prepare(record workflow.Run) (workflow.Changes, core.Summary, error) {
+	record.RestoredAt = now()
+	changes, summary := workflow.Changes{Run: record}, core.Summary{Run: record}
+	if !record.Settled {
+		saved, err := r.backup.Load(record.ID)
+		if err != nil {
+			return changes, summary, err
+		}
+		run := core.NewRun(saved.Run, saved.Spec, saved.Progress)
+		changes = run.Restore(core.Evidence{BackupAt: r.backup.At, Now: record.RestoredAt, Starts: r.starts(&record), WorkerUnheard: r.workerUnheard})
+		summary = run.Summary()
+	}
+	detail := fmt.Sprintf("%s, made %s", workflow.Quote(r.path), r.backup.At.Time().Format(time.RFC3339))
+	changes.Events = []workflow.Event{{At: record.RestoredAt, Run: record.ID, Kind: workflow.Restore, Who: r.who, Detail: detail}}
+	return changes, summary, nil
+}
+
+// starts finds the attempts that have left a log, a claim or an entry in the local worker's journal.
+func (r *restorer) starts(record *workflow.Run) (starts []workflow.Report) {
+	_ = filepath.WalkDir(filepath.Join(record.Folder, "logs"), func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			if !errors.Is(err, fs.ErrNotExist) {
+				slog.Warn("a restored run's logs cannot all be read", "error", err)
+			}
+		} else if key, ok := record.AttemptOfLog(entry.Name()); ok {
+			starts = append(starts, workflow.Report{Key: key})
+		}
+		return nil
+	})
+	for _, report := range r.journal {
+		if report.Key.Run == record.ID && report.StartedAt != 0 {
+			starts = append(starts, report)
+		}
+	}
+	return append(starts, wrapper.Claims(record)...)
+}

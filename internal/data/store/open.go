@@ -1,0 +1,168 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.etcd.io/bbolt"
+)
+
+// Open opens or makes a database. If there is a mirror, the database is first brought
+// up to date from it, and every write goes to both. After a *Damage or a *FormatError,
+// neither file has changed.
+func Open(path string, lasting Mirror) (*Store, error) {
+	s := &Store{path: path, lasting: lasting}
+	if err := s.attach(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.discardUnused()
+	s.findLastEvent()
+	s.startCompactor()
+	return s, nil
+}
+
+// attach makes the database and the mirror agree. The mirror is the authority, unless it
+// is missing, or is unsound where the database is known to have all that it had.
+func (s *Store) attach() error {
+	reached, dbErr := inspect(s.path)
+	mirrorErr := s.openMirror()
+	noDB, noMirror := errors.Is(dbErr, fs.ErrNotExist), errors.Is(mirrorErr, fs.ErrNotExist)
+	if _, foreign := errors.AsType[*FormatError](mirrorErr); foreign {
+		return mirrorErr
+	}
+	if damage, ok := errors.AsType[*Damage](dbErr); ok && mirrorErr == nil {
+		damage.Advice = fmt.Sprintf(adviseRebuild, s.lasting.Path)
+	}
+	if dbErr != nil && !noDB {
+		return dbErr
+	}
+	m := s.mirror
+	related := m != nil && !noDB && reached.Mirror == m.header.ID && m.start > 0
+	switch damage, damaged := errors.AsType[*Damage](mirrorErr); {
+	case damaged && related && reached.Offset >= m.promised:
+		slog.Warn("the mirror is damaged, and is written again from the database", "file", damage.Path, "cause", damage.Cause)
+	case damaged && !noDB:
+		damage.Advice, damage.Undecided = fmt.Sprintf(adviseRewrite, s.path), true
+		return damage
+	case mirrorErr != nil && !noMirror:
+		return mirrorErr
+	}
+
+	_ = os.Remove(draftOf(s.path))
+	if err := s.openDatabase(noDB || !noMirror && !related); err != nil || s.lasting.Path == "" {
+		return err
+	}
+	_ = os.Remove(draftOf(s.lasting.Path))
+	switch {
+	case mirrorErr != nil || related && reached.Offset > m.end:
+		return s.compact(context.Background())
+	case !related:
+		reached.Offset = m.start
+	}
+	if err := m.replay(s.db.Load(), reached.Offset); err != nil {
+		return fmt.Errorf("restoring the database from %s: %w", s.lasting.Path, err)
+	}
+	// What a crash left unsynced is relied on from here.
+	return cmp.Or(m.file.Truncate(m.end), m.file.Sync())
+}
+
+func (s *Store) openMirror() error {
+	file, err := os.OpenFile(s.lasting.Path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	if s.mirror, err = readLog(file); err == nil {
+		err = s.mirror.verify()
+	}
+	return asDamage(s.lasting.Path, err)
+}
+
+// openDatabase builds a fresh one under another name, as bbolt cannot recover from a
+// power cut during its first write.
+func (s *Store) openDatabase(fresh bool) error {
+	if fresh {
+		draft, err := create(draftOf(s.path))
+		if err == nil {
+			err = errors.Join(draft.Sync(), draft.Close())
+		}
+		if err == nil {
+			err = publish(draftOf(s.path), s.path)
+		}
+		if err != nil {
+			return fmt.Errorf("making the database: %w", err)
+		}
+	}
+	db, err := openBolt(s.path)
+	if err != nil {
+		return fmt.Errorf("opening %s: %w", s.path, err)
+	}
+	s.db.Store(db)
+	return nil
+}
+
+func openBolt(path string) (*bbolt.DB, error) {
+	return bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType})
+}
+
+func draftOf(path string) string { return path + ".new" }
+
+// create makes an empty draft of a database, which does not sync its transactions.
+func create(path string) (*bbolt.DB, error) {
+	_ = os.Remove(path)
+	db, err := openBolt(path)
+	if err != nil {
+		return nil, err
+	}
+	db.NoSync = true
+	err = db.Update(func(tx *bbolt.Tx) error {
+		for _, b := range append([]bucket{metaBucket}, dataBuckets...) {
+			if _, err := tx.CreateBucket([]byte(b)); err != nil {
+				return err
+			}
+		}
+		return cmp.Or(metaBucket.in(tx).Put(formatKey, []byte(format)), seal{}.put(tx))
+	})
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// publish gives a synced file its real name, for good.
+func publish(draft, path string) error {
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	return syncFolderOf(path)
+}
+
+func syncFolderOf(path string) error {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// Close releases the files, after giving a compaction that is due a little time.
+func (s *Store) Close() error {
+	if s.compactor != nil {
+		s.compactor.stop()
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.mirror != nil {
+		_ = s.mirror.file.Close() // every record was synced
+	}
+	if db := s.db.Load(); db != nil {
+		return db.Close()
+	}
+	return nil
+}

@@ -1,0 +1,33 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	pb "sluice/api/sluice/v1"
+	"sluice/internal/control/engine"
+	"sluice/internal/control/home"
+	"sluice/internal/presentation/client"
+	"sluice/internal/presentation/rpc"
+)
+
+// Restore does the API's call of that name in the place of an engine. It gives
+// home.ErrBusy or home.ErrElsewhere if the state is another's.
+func Restore(ctx context.Context, request *pb.RestoreRequest) (*pb.RestoreResponse, error) {
+	h, err := home.Locate()
+	if err != nil {
+		return nil, err
+	}
+	lease, err := h.Acquire(false)
+	if err != nil {
+		return nil, err
+	}
+	defer lease.Release()
+	host, _ := os.Hostname() // the lease has checked it
+	done, err := engine.RestoreStopped(ctx, h, lease, request.Path, home.UserName()+"@"+host)
+	if engine.IsRefusedFile(err) {
+		err = fmt.Errorf("%w: %w", client.ErrUnreachable, err)
+	}
+	return rpc.RestoreMessage(done), err
+}
