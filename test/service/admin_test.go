@@ -145,3 +145,15 @@ func TestSupervisorAddsUpMetrics(t *testing.T) {
 	h.Run("sluice admin cancel user1 --all; sluice admin cancel user2 --all")
 	harness.Eventually(t, "the engines left", func() bool { return h.Run(scrape) != "" && h.engines() == "[]" })
 }
+
+func TestReloadReachesTheEngines(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, machine.Systemd)
+	u := h.person(h.AddAccount("user1"))
+	h.Write("/etc/sluice/config.toml", "[sites.local]\nmax_jobs = 1")
+	run := u.Submit(`<foreach var="n" range="1..2"><job id="j${n}"><command>echo >$n; sleep 600</command></job></foreach>`)
+	contains(t, u.Exits(0, "why", run, "j2"), "max_jobs 1")
+	h.Write("/etc/sluice/config.toml", "")
+	h.Run("systemctl reload sluice")
+	u.AwaitFile("2")
+}

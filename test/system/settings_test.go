@@ -1,6 +1,9 @@
 package system_test
 
-import "testing"
+import (
+	"strconv"
+	"testing"
+)
 
 func TestBadSettings(t *testing.T) {
 	u := localUser(t)
@@ -40,4 +43,28 @@ func TestStateDirMustBeBeyondDoubt(t *testing.T) {
 	u.Exits(0, "status")
 	u.Configure("idle_exit = 5m\n" + state + "[sites.local")
 	contains(t, u.Exits(0, "stop"), "The engine has stopped")
+}
+
+func TestReloadReachesLiveRuns(t *testing.T) {
+	u := localUser(t)
+	u.Configure("[sites.local]\nmax_jobs = 1")
+	run := u.Submit(`<foreach var="n" range="1..3"><job id="j${n}"><command>echo >$n; sleep 600</command></job></foreach>`)
+	engine := u.Engine().PID
+
+	u.Configure("[sites.local]\nmax_jobs = 3\ncors = 2")
+	contains(t, u.Exits(2, "reload"), "config.toml:3: unknown key sites.local.cors")
+	contains(t, u.Exits(0, "why", run, "j2"), "max_jobs 1")
+
+	u.Configure("[sites.local]\nmax_jobs = 2")
+	u.Exits(0, "reload")
+	u.AwaitFile("2")
+	contains(t, u.Exits(0, "why", run, "j3"), "max_jobs 2")
+
+	u.Configure("")
+	u.Shell(`kill -HUP "$1"`, strconv.Itoa(engine))
+	u.AwaitFile("3")
+	if now := u.Engine().PID; now != engine {
+		t.Errorf("the engine was %d and is %d", engine, now)
+	}
+	u.Exits(0, "cancel", run)
 }

@@ -70,6 +70,8 @@ var allowed = map[string]Role{
 	pb.Sluice_Resume_FullMethodName: writers | Administrator,
 	pb.Sluice_Cancel_FullMethodName: writers | Administrator,
 
+	pb.Sluice_Reload_FullMethodName: Administrator,
+
 	pb.Sluice_Submit_FullMethodName:     writers,
 	pb.Sluice_DryRun_FullMethodName:     writers,
 	pb.Sluice_MatchGlob_FullMethodName:  writers,

@@ -45,12 +45,8 @@ func (a *admin) GetService(ctx context.Context, in *pb.GetServiceRequest) (*pb.S
 		}
 	}
 	reply := &pb.Service{Version: a.version, Drained: supervisor.Clip(a.supervisor.Drained()), Engines: make([]*pb.UserEngine, len(engines))}
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for i, e := range engines {
-		group.Go(func() error { reply.Engines[i] = describe(ctx, e); return nil })
-	}
-	return reply, group.Wait()
+	askEach(ctx, engines, func(ctx context.Context, i int, e supervisor.Engine) { reply.Engines[i] = describe(ctx, e) })
+	return reply, nil
 }
 
 func (a *admin) engineOf(ctx context.Context, user string) (supervisor.Engine, error) {
@@ -69,8 +65,6 @@ func describe(ctx context.Context, e supervisor.Engine) *pb.UserEngine {
 		}
 		return out
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	page, err := e.API.ListRuns(ctx, &pb.ListRunsRequest{Unfinished: true, PageSize: mostRuns})
 	switch {
 	case status.Code(err) == codes.DeadlineExceeded:
@@ -120,5 +114,32 @@ func (a *admin) Undrain(ctx context.Context, _ *pb.UndrainRequest) (*pb.UndrainR
 }
 
 func (a *admin) Reload(ctx context.Context, _ *pb.ReloadRequest) (*pb.ReloadResponse, error) {
-	return &pb.ReloadResponse{}, rpc.Status(a.supervisor.Reload(ctx, a.apply))
+	return &pb.ReloadResponse{}, rpc.Status(a.reload(ctx))
+}
+
+// reload also has the engines read the host's config.toml. Each user hears of their own mistakes when they next submit.
+func (a *admin) reload(ctx context.Context) error {
+	if err := a.supervisor.Reload(ctx, a.apply); err != nil {
+		return err
+	}
+	askEach(ctx, a.supervisor.Engines(), func(ctx context.Context, _ int, e supervisor.Engine) {
+		if e.API != nil {
+			_, _ = e.API.Reload(ctx, &pb.ReloadRequest{})
+		}
+	})
+	return nil
+}
+
+func askEach(ctx context.Context, engines []supervisor.Engine, ask func(context.Context, int, supervisor.Engine)) {
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i, e := range engines {
+		group.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			ask(ctx, i, e)
+			return nil
+		})
+	}
+	_ = group.Wait()
 }

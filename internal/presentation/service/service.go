@@ -47,7 +47,7 @@ func Run(ctx context.Context, version string) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, server.Stop)()
-	managed.OnHangup(ctx, func() error { return s.Reload(ctx, api.apply) })
+	managed.OnHangup(ctx, func() error { return api.reload(ctx) })
 	go managed.Watchdog(ctx, func() { s.Engines() })
 	managed.Ready()
 	slog.Info("the supervisor has started", "version", version)
