@@ -28,7 +28,7 @@ func (p *program) addRemoteFlag(root *cobra.Command) {
 }
 
 // hostCommands act on this host without asking an engine.
-var hostCommands = []string{"admin", "daemon", "restore", "service", "supervisor"}
+var hostCommands = []string{"admin", "daemon", "service", "supervisor"}
 
 // applyRemote keeps a command that was meant for another machine, and the hints after it, off this one.
 func (p *program) applyRemote(command *cobra.Command) error {
