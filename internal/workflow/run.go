@@ -89,6 +89,8 @@ type Run struct {
 	RestoredAt Instant `cbor:"27,keyasint,omitempty"` // from a backup
 	// InDoubt says that it may have gone on after its backup, and has not been resumed since.
 	InDoubt bool `cbor:"28,keyasint,omitempty"`
+	// Host, if set, has Dir on a disk of its own.
+	Host string `cbor:"29,keyasint,omitempty"`
 }
 
 // A Spec is the part of a run that only a revision replaces.

@@ -159,13 +159,15 @@ func TestSecondEngine(t *testing.T) {
 	successor := u.Command(t.Context(), "daemon", "--take-over")
 	must(t, successor.Start())
 	harness.Eventually(t, "the other host had the engine", func() bool { return u.Engine().PID != 0 })
-	u.Write("go", "")
-	u.Exits(0, "wait", run)
-	equal(t, "the ledger", u.Read("ledger"), "once\n")
 	u.Exits(0, "stop")
 	must(t, successor.Wait())
 	u.Prefix = nil
 	contains(t, u.Exits(3, "status"), "elsewhere")
+
+	u.Prefix = there
+	u.Write("go", "")
+	u.Exits(0, "wait", run)
+	equal(t, "the ledger", u.Read("ledger"), "once\n")
 }
 
 func TestFullDisk(t *testing.T) {

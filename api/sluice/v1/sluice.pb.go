@@ -3975,6 +3975,95 @@ func (x *Finding) GetVerdict() Verdict {
 	return Verdict_VERDICT_UNSPECIFIED
 }
 
+type FindFileRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absolute.
+	Path          string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindFileRequest) Reset() {
+	*x = FindFileRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindFileRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindFileRequest) ProtoMessage() {}
+
+func (x *FindFileRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindFileRequest.ProtoReflect.Descriptor instead.
+func (*FindFileRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *FindFileRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+type FindFileResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Found         bool                   `protobuf:"varint,1,opt,name=found,proto3" json:"found,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindFileResponse) Reset() {
+	*x = FindFileResponse{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindFileResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindFileResponse) ProtoMessage() {}
+
+func (x *FindFileResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindFileResponse.ProtoReflect.Descriptor instead.
+func (*FindFileResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *FindFileResponse) GetFound() bool {
+	if x != nil {
+		return x.Found
+	}
+	return false
+}
+
 type GetEngineRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -3983,7 +4072,7 @@ type GetEngineRequest struct {
 
 func (x *GetEngineRequest) Reset() {
 	*x = GetEngineRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[46]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3995,7 +4084,7 @@ func (x *GetEngineRequest) String() string {
 func (*GetEngineRequest) ProtoMessage() {}
 
 func (x *GetEngineRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[46]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4008,7 +4097,7 @@ func (x *GetEngineRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEngineRequest.ProtoReflect.Descriptor instead.
 func (*GetEngineRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{46}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{48}
 }
 
 type Engine struct {
@@ -4023,7 +4112,7 @@ type Engine struct {
 
 func (x *Engine) Reset() {
 	*x = Engine{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[47]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4035,7 +4124,7 @@ func (x *Engine) String() string {
 func (*Engine) ProtoMessage() {}
 
 func (x *Engine) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[47]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4048,7 +4137,7 @@ func (x *Engine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Engine.ProtoReflect.Descriptor instead.
 func (*Engine) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{47}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Engine) GetVersion() string {
@@ -4087,7 +4176,7 @@ type ReloadRequest struct {
 
 func (x *ReloadRequest) Reset() {
 	*x = ReloadRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[48]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4099,7 +4188,7 @@ func (x *ReloadRequest) String() string {
 func (*ReloadRequest) ProtoMessage() {}
 
 func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[48]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4112,7 +4201,7 @@ func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
 func (*ReloadRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{48}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{50}
 }
 
 type ReloadResponse struct {
@@ -4123,7 +4212,7 @@ type ReloadResponse struct {
 
 func (x *ReloadResponse) Reset() {
 	*x = ReloadResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[49]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4135,7 +4224,7 @@ func (x *ReloadResponse) String() string {
 func (*ReloadResponse) ProtoMessage() {}
 
 func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[49]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4148,7 +4237,7 @@ func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
 func (*ReloadResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{49}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{51}
 }
 
 type StopRequest struct {
@@ -4159,7 +4248,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[50]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4171,7 +4260,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[50]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4184,7 +4273,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{50}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{52}
 }
 
 type StopResponse struct {
@@ -4199,7 +4288,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[51]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4211,7 +4300,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[51]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4224,7 +4313,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{51}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *StopResponse) GetPid() int32 {
@@ -4546,7 +4635,11 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x05check\x18\x01 \x01(\tR\x05check\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x10\n" +
 	"\x03fix\x18\x03 \x01(\tR\x03fix\x12,\n" +
-	"\averdict\x18\x04 \x01(\x0e2\x12.sluice.v1.VerdictR\averdict\"\x12\n" +
+	"\averdict\x18\x04 \x01(\x0e2\x12.sluice.v1.VerdictR\averdict\"%\n" +
+	"\x0fFindFileRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"(\n" +
+	"\x10FindFileResponse\x12\x14\n" +
+	"\x05found\x18\x01 \x01(\bR\x05found\"\x12\n" +
 	"\x10GetEngineRequest\"q\n" +
 	"\x06Engine\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x12\n" +
@@ -4632,7 +4725,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"VERDICT_OK\x10\x01\x12\x13\n" +
 	"\x0fVERDICT_WARNING\x10\x02\x12\x13\n" +
 	"\x0fVERDICT_PROBLEM\x10\x03\x12\x13\n" +
-	"\x0fVERDICT_SKIPPED\x10\x042\x9f\x0e\n" +
+	"\x0fVERDICT_SKIPPED\x10\x042\xe4\x0e\n" +
 	"\x06Sluice\x122\n" +
 	"\x06Submit\x12\x18.sluice.v1.SubmitRequest\x1a\x0e.sluice.v1.Run\x127\n" +
 	"\x06DryRun\x12\x18.sluice.v1.SubmitRequest\x1a\x11.sluice.v1.Script0\x01\x129\n" +
@@ -4662,7 +4755,8 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\vCreateGrant\x12\x1d.sluice.v1.CreateGrantRequest\x1a\x1e.sluice.v1.CreateGrantResponse\x12I\n" +
 	"\n" +
 	"ListGrants\x12\x1c.sluice.v1.ListGrantsRequest\x1a\x1d.sluice.v1.ListGrantsResponse\x12L\n" +
-	"\vRevokeGrant\x12\x1d.sluice.v1.RevokeGrantRequest\x1a\x1e.sluice.v1.RevokeGrantResponse\x12;\n" +
+	"\vRevokeGrant\x12\x1d.sluice.v1.RevokeGrantRequest\x1a\x1e.sluice.v1.RevokeGrantResponse\x12C\n" +
+	"\bFindFile\x12\x1a.sluice.v1.FindFileRequest\x1a\x1b.sluice.v1.FindFileResponse\x12;\n" +
 	"\tGetEngine\x12\x1b.sluice.v1.GetEngineRequest\x1a\x11.sluice.v1.Engine\x12>\n" +
 	"\n" +
 	"GetMetrics\x12\x1c.sluice.v1.GetMetricsRequest\x1a\x12.sluice.v1.Metrics\x12=\n" +
@@ -4682,7 +4776,7 @@ func file_sluice_v1_sluice_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
+var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
 var file_sluice_v1_sluice_proto_goTypes = []any{
 	(Pack)(0),                     // 0: sluice.v1.Pack
 	(RunState)(0),                 // 1: sluice.v1.RunState
@@ -4737,53 +4831,55 @@ var file_sluice_v1_sluice_proto_goTypes = []any{
 	(*RestoreResponse)(nil),       // 50: sluice.v1.RestoreResponse
 	(*DoctorRequest)(nil),         // 51: sluice.v1.DoctorRequest
 	(*Finding)(nil),               // 52: sluice.v1.Finding
-	(*GetEngineRequest)(nil),      // 53: sluice.v1.GetEngineRequest
-	(*Engine)(nil),                // 54: sluice.v1.Engine
-	(*ReloadRequest)(nil),         // 55: sluice.v1.ReloadRequest
-	(*ReloadResponse)(nil),        // 56: sluice.v1.ReloadResponse
-	(*StopRequest)(nil),           // 57: sluice.v1.StopRequest
-	(*StopResponse)(nil),          // 58: sluice.v1.StopResponse
-	nil,                           // 59: sluice.v1.SubmitRequest.ParamsEntry
-	nil,                           // 60: sluice.v1.Run.ParamsEntry
-	nil,                           // 61: sluice.v1.RerunRequest.ParamsEntry
-	(*timestamppb.Timestamp)(nil), // 62: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 63: google.protobuf.Duration
-	(*MatchGlobRequest)(nil),      // 64: sluice.v1.MatchGlobRequest
-	(*CreateGrantRequest)(nil),    // 65: sluice.v1.CreateGrantRequest
-	(*ListGrantsRequest)(nil),     // 66: sluice.v1.ListGrantsRequest
-	(*RevokeGrantRequest)(nil),    // 67: sluice.v1.RevokeGrantRequest
-	(*GetMetricsRequest)(nil),     // 68: sluice.v1.GetMetricsRequest
-	(*CreateGrantResponse)(nil),   // 69: sluice.v1.CreateGrantResponse
-	(*ListGrantsResponse)(nil),    // 70: sluice.v1.ListGrantsResponse
-	(*RevokeGrantResponse)(nil),   // 71: sluice.v1.RevokeGrantResponse
-	(*Metrics)(nil),               // 72: sluice.v1.Metrics
+	(*FindFileRequest)(nil),       // 53: sluice.v1.FindFileRequest
+	(*FindFileResponse)(nil),      // 54: sluice.v1.FindFileResponse
+	(*GetEngineRequest)(nil),      // 55: sluice.v1.GetEngineRequest
+	(*Engine)(nil),                // 56: sluice.v1.Engine
+	(*ReloadRequest)(nil),         // 57: sluice.v1.ReloadRequest
+	(*ReloadResponse)(nil),        // 58: sluice.v1.ReloadResponse
+	(*StopRequest)(nil),           // 59: sluice.v1.StopRequest
+	(*StopResponse)(nil),          // 60: sluice.v1.StopResponse
+	nil,                           // 61: sluice.v1.SubmitRequest.ParamsEntry
+	nil,                           // 62: sluice.v1.Run.ParamsEntry
+	nil,                           // 63: sluice.v1.RerunRequest.ParamsEntry
+	(*timestamppb.Timestamp)(nil), // 64: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 65: google.protobuf.Duration
+	(*MatchGlobRequest)(nil),      // 66: sluice.v1.MatchGlobRequest
+	(*CreateGrantRequest)(nil),    // 67: sluice.v1.CreateGrantRequest
+	(*ListGrantsRequest)(nil),     // 68: sluice.v1.ListGrantsRequest
+	(*RevokeGrantRequest)(nil),    // 69: sluice.v1.RevokeGrantRequest
+	(*GetMetricsRequest)(nil),     // 70: sluice.v1.GetMetricsRequest
+	(*CreateGrantResponse)(nil),   // 71: sluice.v1.CreateGrantResponse
+	(*ListGrantsResponse)(nil),    // 72: sluice.v1.ListGrantsResponse
+	(*RevokeGrantResponse)(nil),   // 73: sluice.v1.RevokeGrantResponse
+	(*Metrics)(nil),               // 74: sluice.v1.Metrics
 }
 var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	8,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
 	8,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
 	9,  // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
-	59, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
+	61, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
 	0,  // 4: sluice.v1.SubmitRequest.pack:type_name -> sluice.v1.Pack
 	11, // 5: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
 	1,  // 6: sluice.v1.Run.state:type_name -> sluice.v1.RunState
 	14, // 7: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
-	62, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
-	62, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	63, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
-	60, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
-	62, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
+	64, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
+	64, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	65, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
+	62, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
+	64, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
 	2,  // 13: sluice.v1.Job.state:type_name -> sluice.v1.JobState
 	17, // 14: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
 	15, // 15: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
-	63, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
+	65, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
 	17, // 17: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
 	18, // 18: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
-	62, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
-	62, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	62, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	64, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
+	64, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	64, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
 	3,  // 22: sluice.v1.Attempt.cause:type_name -> sluice.v1.Cause
-	63, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
-	63, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
+	65, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
+	65, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
 	13, // 25: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
 	2,  // 26: sluice.v1.ListJobsRequest.states:type_name -> sluice.v1.JobState
 	15, // 27: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
@@ -4798,21 +4894,21 @@ var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	8,  // 36: sluice.v1.RerunRequest.document:type_name -> sluice.v1.File
 	8,  // 37: sluice.v1.RerunRequest.files:type_name -> sluice.v1.File
 	9,  // 38: sluice.v1.RerunRequest.globs:type_name -> sluice.v1.Glob
-	61, // 39: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
+	63, // 39: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
 	18, // 40: sluice.v1.RerunRequest.resources:type_name -> sluice.v1.Resources
 	13, // 41: sluice.v1.Change.run:type_name -> sluice.v1.Run
-	62, // 42: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
+	64, // 42: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
 	5,  // 43: sluice.v1.Event.kind:type_name -> sluice.v1.EventKind
 	42, // 44: sluice.v1.ListEventsResponse.events:type_name -> sluice.v1.Event
-	63, // 45: sluice.v1.RemoveRequest.older_than:type_name -> google.protobuf.Duration
+	65, // 45: sluice.v1.RemoveRequest.older_than:type_name -> google.protobuf.Duration
 	13, // 46: sluice.v1.RemoveResponse.runs:type_name -> sluice.v1.Run
-	62, // 47: sluice.v1.RestoreResponse.made_at:type_name -> google.protobuf.Timestamp
+	64, // 47: sluice.v1.RestoreResponse.made_at:type_name -> google.protobuf.Timestamp
 	13, // 48: sluice.v1.RestoreResponse.restored:type_name -> sluice.v1.Run
-	63, // 49: sluice.v1.DoctorRequest.timeout:type_name -> google.protobuf.Duration
+	65, // 49: sluice.v1.DoctorRequest.timeout:type_name -> google.protobuf.Duration
 	6,  // 50: sluice.v1.Finding.verdict:type_name -> sluice.v1.Verdict
 	7,  // 51: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
 	7,  // 52: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
-	64, // 53: sluice.v1.Sluice.MatchGlob:input_type -> sluice.v1.MatchGlobRequest
+	66, // 53: sluice.v1.Sluice.MatchGlob:input_type -> sluice.v1.MatchGlobRequest
 	19, // 54: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
 	20, // 55: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
 	22, // 56: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
@@ -4833,45 +4929,47 @@ var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	47, // 71: sluice.v1.Sluice.Backup:input_type -> sluice.v1.BackupRequest
 	49, // 72: sluice.v1.Sluice.Restore:input_type -> sluice.v1.RestoreRequest
 	51, // 73: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
-	65, // 74: sluice.v1.Sluice.CreateGrant:input_type -> sluice.v1.CreateGrantRequest
-	66, // 75: sluice.v1.Sluice.ListGrants:input_type -> sluice.v1.ListGrantsRequest
-	67, // 76: sluice.v1.Sluice.RevokeGrant:input_type -> sluice.v1.RevokeGrantRequest
-	53, // 77: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
-	68, // 78: sluice.v1.Sluice.GetMetrics:input_type -> sluice.v1.GetMetricsRequest
-	55, // 79: sluice.v1.Sluice.Reload:input_type -> sluice.v1.ReloadRequest
-	57, // 80: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
-	13, // 81: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
-	12, // 82: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
-	9,  // 83: sluice.v1.Sluice.MatchGlob:output_type -> sluice.v1.Glob
-	13, // 84: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
-	21, // 85: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
-	16, // 86: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
-	24, // 87: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
-	26, // 88: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
-	29, // 89: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
-	31, // 90: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
-	41, // 91: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
-	41, // 92: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
-	41, // 93: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
-	41, // 94: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
-	41, // 95: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
-	41, // 96: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
-	41, // 97: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
-	41, // 98: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
-	44, // 99: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
-	46, // 100: sluice.v1.Sluice.Remove:output_type -> sluice.v1.RemoveResponse
-	48, // 101: sluice.v1.Sluice.Backup:output_type -> sluice.v1.BackupResponse
-	50, // 102: sluice.v1.Sluice.Restore:output_type -> sluice.v1.RestoreResponse
-	52, // 103: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
-	69, // 104: sluice.v1.Sluice.CreateGrant:output_type -> sluice.v1.CreateGrantResponse
-	70, // 105: sluice.v1.Sluice.ListGrants:output_type -> sluice.v1.ListGrantsResponse
-	71, // 106: sluice.v1.Sluice.RevokeGrant:output_type -> sluice.v1.RevokeGrantResponse
-	54, // 107: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
-	72, // 108: sluice.v1.Sluice.GetMetrics:output_type -> sluice.v1.Metrics
-	56, // 109: sluice.v1.Sluice.Reload:output_type -> sluice.v1.ReloadResponse
-	58, // 110: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
-	81, // [81:111] is the sub-list for method output_type
-	51, // [51:81] is the sub-list for method input_type
+	67, // 74: sluice.v1.Sluice.CreateGrant:input_type -> sluice.v1.CreateGrantRequest
+	68, // 75: sluice.v1.Sluice.ListGrants:input_type -> sluice.v1.ListGrantsRequest
+	69, // 76: sluice.v1.Sluice.RevokeGrant:input_type -> sluice.v1.RevokeGrantRequest
+	53, // 77: sluice.v1.Sluice.FindFile:input_type -> sluice.v1.FindFileRequest
+	55, // 78: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
+	70, // 79: sluice.v1.Sluice.GetMetrics:input_type -> sluice.v1.GetMetricsRequest
+	57, // 80: sluice.v1.Sluice.Reload:input_type -> sluice.v1.ReloadRequest
+	59, // 81: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
+	13, // 82: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
+	12, // 83: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
+	9,  // 84: sluice.v1.Sluice.MatchGlob:output_type -> sluice.v1.Glob
+	13, // 85: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
+	21, // 86: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
+	16, // 87: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
+	24, // 88: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
+	26, // 89: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
+	29, // 90: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
+	31, // 91: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
+	41, // 92: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
+	41, // 93: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
+	41, // 94: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
+	41, // 95: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
+	41, // 96: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
+	41, // 97: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
+	41, // 98: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
+	41, // 99: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
+	44, // 100: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
+	46, // 101: sluice.v1.Sluice.Remove:output_type -> sluice.v1.RemoveResponse
+	48, // 102: sluice.v1.Sluice.Backup:output_type -> sluice.v1.BackupResponse
+	50, // 103: sluice.v1.Sluice.Restore:output_type -> sluice.v1.RestoreResponse
+	52, // 104: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
+	71, // 105: sluice.v1.Sluice.CreateGrant:output_type -> sluice.v1.CreateGrantResponse
+	72, // 106: sluice.v1.Sluice.ListGrants:output_type -> sluice.v1.ListGrantsResponse
+	73, // 107: sluice.v1.Sluice.RevokeGrant:output_type -> sluice.v1.RevokeGrantResponse
+	54, // 108: sluice.v1.Sluice.FindFile:output_type -> sluice.v1.FindFileResponse
+	56, // 109: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
+	74, // 110: sluice.v1.Sluice.GetMetrics:output_type -> sluice.v1.Metrics
+	58, // 111: sluice.v1.Sluice.Reload:output_type -> sluice.v1.ReloadResponse
+	60, // 112: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
+	82, // [82:113] is the sub-list for method output_type
+	51, // [51:82] is the sub-list for method input_type
 	51, // [51:51] is the sub-list for extension type_name
 	51, // [51:51] is the sub-list for extension extendee
 	0,  // [0:51] is the sub-list for field type_name
@@ -4893,7 +4991,7 @@ func file_sluice_v1_sluice_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_sluice_proto_rawDesc), len(file_sluice_v1_sluice_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   55,
+			NumMessages:   57,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -45,6 +45,7 @@ const (
 	Sluice_CreateGrant_FullMethodName = "/sluice.v1.Sluice/CreateGrant"
 	Sluice_ListGrants_FullMethodName  = "/sluice.v1.Sluice/ListGrants"
 	Sluice_RevokeGrant_FullMethodName = "/sluice.v1.Sluice/RevokeGrant"
+	Sluice_FindFile_FullMethodName    = "/sluice.v1.Sluice/FindFile"
 	Sluice_GetEngine_FullMethodName   = "/sluice.v1.Sluice/GetEngine"
 	Sluice_GetMetrics_FullMethodName  = "/sluice.v1.Sluice/GetMetrics"
 	Sluice_Reload_FullMethodName      = "/sluice.v1.Sluice/Reload"
@@ -117,6 +118,8 @@ type SluiceClient interface {
 	ListGrants(ctx context.Context, in *ListGrantsRequest, opts ...grpc.CallOption) (*ListGrantsResponse, error)
 	// RevokeGrant also ends the grant's open streams. The last closes the port.
 	RevokeGrant(ctx context.Context, in *RevokeGrantRequest, opts ...grpc.CallOption) (*RevokeGrantResponse, error)
+	// FindFile lets another login node learn whether it shares a directory with the engine.
+	FindFile(ctx context.Context, in *FindFileRequest, opts ...grpc.CallOption) (*FindFileResponse, error)
 	GetEngine(ctx context.Context, in *GetEngineRequest, opts ...grpc.CallOption) (*Engine, error)
 	// GetMetrics alone may count what is not saved yet. It does not keep an idle engine alive.
 	GetMetrics(ctx context.Context, in *GetMetricsRequest, opts ...grpc.CallOption) (*Metrics, error)
@@ -430,6 +433,16 @@ func (c *sluiceClient) RevokeGrant(ctx context.Context, in *RevokeGrantRequest, 
 	return out, nil
 }
 
+func (c *sluiceClient) FindFile(ctx context.Context, in *FindFileRequest, opts ...grpc.CallOption) (*FindFileResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FindFileResponse)
+	err := c.cc.Invoke(ctx, Sluice_FindFile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sluiceClient) GetEngine(ctx context.Context, in *GetEngineRequest, opts ...grpc.CallOption) (*Engine, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Engine)
@@ -536,6 +549,8 @@ type SluiceServer interface {
 	ListGrants(context.Context, *ListGrantsRequest) (*ListGrantsResponse, error)
 	// RevokeGrant also ends the grant's open streams. The last closes the port.
 	RevokeGrant(context.Context, *RevokeGrantRequest) (*RevokeGrantResponse, error)
+	// FindFile lets another login node learn whether it shares a directory with the engine.
+	FindFile(context.Context, *FindFileRequest) (*FindFileResponse, error)
 	GetEngine(context.Context, *GetEngineRequest) (*Engine, error)
 	// GetMetrics alone may count what is not saved yet. It does not keep an idle engine alive.
 	GetMetrics(context.Context, *GetMetricsRequest) (*Metrics, error)
@@ -630,6 +645,9 @@ func (UnimplementedSluiceServer) ListGrants(context.Context, *ListGrantsRequest)
 }
 func (UnimplementedSluiceServer) RevokeGrant(context.Context, *RevokeGrantRequest) (*RevokeGrantResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RevokeGrant not implemented")
+}
+func (UnimplementedSluiceServer) FindFile(context.Context, *FindFileRequest) (*FindFileResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FindFile not implemented")
 }
 func (UnimplementedSluiceServer) GetEngine(context.Context, *GetEngineRequest) (*Engine, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetEngine not implemented")
@@ -1104,6 +1122,24 @@ func _Sluice_RevokeGrant_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Sluice_FindFile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FindFileRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).FindFile(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_FindFile_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).FindFile(ctx, req.(*FindFileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Sluice_GetEngine_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetEngineRequest)
 	if err := dec(in); err != nil {
@@ -1270,6 +1306,10 @@ var Sluice_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RevokeGrant",
 			Handler:    _Sluice_RevokeGrant_Handler,
+		},
+		{
+			MethodName: "FindFile",
+			Handler:    _Sluice_FindFile_Handler,
 		},
 		{
 			MethodName: "GetEngine",

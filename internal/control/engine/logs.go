@@ -41,7 +41,11 @@ func (e *Engine) Logs(ctx context.Context, request LogRequest, send func([]byte,
 	if err != nil {
 		return err
 	}
-	job, err := ask(ctx, e, func() (core.JobView, error) { return run.Job(j), nil })
+	var record workflow.Run
+	job, err := ask(ctx, e, func() (core.JobView, error) { record = run.Record(); return run.Job(j), nil })
+	if err == nil {
+		err = checkHost(record)
+	}
 	if err != nil {
 		return err
 	}

@@ -75,6 +75,9 @@ func (e *Engine) steer(ctx context.Context, target Target, kind workflow.EventKi
 		summary, err := e.Run(ctx, string(id))
 		return Change{summary, core.Effect{Jobs: earlier.Jobs, Changed: earlier.Changed}}, err
 	}
+	if err := checkHost(run.record); err != nil && (kind == workflow.Rerun || kind == workflow.Skip) {
+		return Change{}, err
+	}
 	order, chosen, err := prepare(run)
 	if err != nil {
 		return Change{}, err

@@ -37,14 +37,14 @@ func Locate() (Home, error) {
 	switch config, r := h.readConfig(); {
 	case r.VitalProblems != nil:
 		return h, r.VitalProblems
-	case config.StateDir == "" && onLocalDisk(h.Dir):
+	case config.StateDir == "" && OnLocalDisk(h.Dir):
 		h.State = h.Dir
 	case config.StateDir == "":
 		h.State = h.stateIn("/var/tmp")
 	default:
 		h.State = h.stateIn(config.StateDir)
 	}
-	if !onLocalDisk(h.State) {
+	if !OnLocalDisk(h.State) {
 		return h, fmt.Errorf("%s is not on a local disk, so the database would not be safe there; set state_dir in %s",
 			h.State, h.UserConfig())
 	}
@@ -71,9 +71,9 @@ func (h Home) stateIn(parent string) string {
 	return filepath.Join(parent, fmt.Sprintf("sluice-%d-%x", os.Getuid(), sum[:4]))
 }
 
-// onLocalDisk knows the local file systems rather than the networked ones, so
+// OnLocalDisk knows the local file systems rather than the networked ones, so
 // that it errs on the safe side.
-func onLocalDisk(path string) bool {
+func OnLocalDisk(path string) bool {
 	const zfs, jfs = 0x2fc12fc1, 0x3153464a
 	var stat unix.Statfs_t
 	for unix.Statfs(path, &stat) != nil && path != filepath.Dir(path) {

@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+
+	"sluice/internal/interface/worker"
 )
 
 var (
@@ -21,13 +23,17 @@ var (
 
 // A Lease is the sole right to run an engine on a Home.
 type Lease struct {
+	// Keep has the state stay with this host after Release. It starts out true
+	// unless the state was nobody's.
+	Keep bool
+
 	home Home
 	host string
 	lock *flock.Flock
 }
 
-// Acquire takes the lease. The state stays with the host that first had it,
-// even while no engine runs, until another host is told to take over.
+// Acquire takes the lease. While a host keeps the state, even with no engine
+// running, another gets it only when told to take over.
 func (h Home) Acquire(takeOver bool) (*Lease, error) {
 	host, err := os.Hostname()
 	if err != nil {
@@ -41,35 +47,85 @@ func (h Home) Acquire(takeOver bool) (*Lease, error) {
 	if err != nil {
 		return nil, fmt.Errorf("locking %s: %w", l.lock.Path(), err)
 	}
-	err = l.Check()
-	unowned := errors.Is(err, fs.ErrNotExist)
-	switch {
-	case !locked && (err == nil || unowned):
+	switch other := h.OtherHost(); {
+	case !locked && other == "":
 		err = fmt.Errorf("%w (%s, on %s); `sluice stop` ends it", ErrBusy, h.Dir, host)
-	case !locked && takeOver:
-		err = fmt.Errorf("an engine on another host is still running on %s; run `sluice stop` there first", h.Dir)
-	case unowned || takeOver:
-		err = renameio.WriteFile(l.ownerFile(), []byte(host+"\n"), 0o600)
+	case takeOver && other != "" && (!locked || h.answersAcross()):
+		err = fmt.Errorf("the engine on %s is still running on %s; run `sluice stop` first", other, h.Dir)
+	case takeOver && other != "":
+		l.Keep, err = true, renameio.Symlink(host, h.ownerLink())
+	case !locked:
+		err = l.elsewhere(other)
+	default:
+		err = l.claim()
 	}
 	if err != nil {
-		l.Release()
+		_ = l.lock.Close()
 		return nil, err
 	}
+	_ = os.Remove(h.doorFile()) // of an engine that died
+	refreshAllIn(h.Dir)         // another host may just have written it
 	return l, nil
 }
 
-func (l *Lease) ownerFile() string { return filepath.Join(l.home.Dir, "owner") }
+// ownerLink has the owning host's name as its target. Some network file systems
+// keep locks to one host, but on all of them only one host can make a link. It
+// also takes no room on a full disk.
+func (h Home) ownerLink() string { return filepath.Join(h.Dir, "owner") }
 
-// Check fails if another host owns the state. Some network file systems keep
-// locks to one host, so the lock alone does not tell.
-func (l *Lease) Check() error {
-	content, err := os.ReadFile(l.ownerFile())
-	if owner := strings.TrimSpace(string(content)); err == nil && owner != l.host {
-		return fmt.Errorf("%w: %s has the state in %s; use Sluice there or, if that host is gone, run `sluice daemon --take-over` here",
-			ErrElsewhere, owner, l.home.Dir)
-	}
-	return err
+func (h Home) owner() (string, error) {
+	refresh(h.Dir)
+	return os.Readlink(h.ownerLink())
 }
 
-// Release gives the lease back.
-func (l *Lease) Release() { _ = l.lock.Close() }
+// OtherHost names the host that owns the state, unless that is none or this one.
+func (h Home) OtherHost() string {
+	owner, _ := h.owner()
+	if host, _ := os.Hostname(); owner != host {
+		return owner
+	}
+	return ""
+}
+
+func (l *Lease) claim() error {
+	if _, err := l.home.owner(); !errors.Is(err, fs.ErrNotExist) {
+		l.Keep = true
+	} else if err := os.Symlink(l.host, l.home.ownerLink()); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return l.Check()
+}
+
+// Check fails unless this host owns the state.
+func (l *Lease) Check() error {
+	switch owner, err := l.home.owner(); {
+	case err == nil && owner != l.host:
+		return l.elsewhere(owner)
+	case errors.Is(err, fs.ErrNotExist) && Exists(l.lock.Path()):
+		return fmt.Errorf("%w, which has taken over %s and left", ErrElsewhere, l.home.Dir)
+	default:
+		return err
+	}
+}
+
+func (l *Lease) elsewhere(owner string) error {
+	return fmt.Errorf("%w: %s has the state in %s; %s", ErrElsewhere, owner, l.home.Dir, takeOverAdvice)
+}
+
+const takeOverAdvice = "if that host is gone for good, run `sluice daemon --take-over` here"
+
+// Release gives the lease back, and the state too unless it is to be kept. The
+// database must be closed.
+func (l *Lease) Release() {
+	defer l.lock.Close()
+	if l.Check() != nil {
+		return
+	}
+	// The local worker's last act is to remove its journal, which must not be a successor's.
+	const patience = 5 * time.Second
+	free := !l.Keep && worker.Gone(l.home.Dir, patience)
+	_ = os.Remove(l.home.doorFile())
+	if free && l.Check() == nil {
+		_ = os.Remove(l.home.ownerLink())
+	}
+}

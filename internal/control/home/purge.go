@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,8 +13,10 @@ import (
 var ErrPurged = errors.New("the state folder was deleted")
 
 // AwaitPurge returns ErrPurged when the database or a socket is deleted, or an
-// error of its own when ctx ends or it cannot watch.
-func (h Home) AwaitPurge(ctx context.Context) error {
+// error of its own when ctx ends or it cannot watch. Meanwhile it calls onShared
+// when the home becomes Shared, as a user may have only so many watchers.
+func (h Home) AwaitPurge(ctx context.Context, onShared func()) error {
+	onShared = sync.OnceFunc(onShared)
 	// fsnotify would also wake us for every write to the database and the journal.
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if err != nil {
@@ -22,6 +25,9 @@ func (h Home) AwaitPurge(ctx context.Context) error {
 	events := os.NewFile(uintptr(fd), "inotify")
 	defer events.Close()
 	_, err = unix.InotifyAddWatch(fd, h.State, unix.IN_DELETE|unix.IN_MOVED_FROM|unix.IN_MOVE_SELF)
+	if err == nil && !h.Shared() { // what an NFS server does for its clients shows too
+		_, err = unix.InotifyAddWatch(fd, h.Dir, unix.IN_CREATE|unix.IN_MASK_ADD)
+	}
 	defer context.AfterFunc(ctx, func() { events.Close() })()
 	for buffer := make([]byte, 4096); ; _, err = events.Read(buffer) {
 		for _, vital := range []string{h.Database(), h.Socket(), h.WorkerSocket()} {
@@ -31,6 +37,9 @@ func (h Home) AwaitPurge(ctx context.Context) error {
 		}
 		if err != nil {
 			return err
+		}
+		if h.Shared() {
+			onShared()
 		}
 	}
 }

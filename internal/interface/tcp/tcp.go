@@ -8,11 +8,18 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
-// ConnectLimit allows for one lost packet. Firewalls drop rather than refuse.
-const ConnectLimit = 3 * time.Second
+const (
+	// ConnectLimit allows for one lost packet. Firewalls drop rather than refuse.
+	ConnectLimit = 3 * time.Second
+	// silenceLimit is how long a connection lasts once the other host has gone quiet.
+	silenceLimit = 30 * time.Second
+)
 
 // Split takes apart HOST, :PORT or HOST:PORT. An empty host means every interface.
 func Split(address string) (host, port string) {
@@ -75,6 +82,16 @@ func ownAddresses() []string {
 
 // A Dialer makes a connection, as net.Dialer's DialContext does.
 type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Dial is the Dialer of plain connections.
+func Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: ConnectLimit, Control: func(_, _ string, socket syscall.RawConn) error {
+		return socket.Control(func(fd uintptr) {
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(silenceLimit.Milliseconds())) // else it takes minutes
+		})
+	}}
+	return dialer.DialContext(ctx, network, address)
+}
 
 // DialAny tries all of a host's addresses at once, and keeps the first that works.
 func DialAny(ctx context.Context, addresses []string, dial Dialer) (net.Conn, error) {

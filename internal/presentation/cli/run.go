@@ -79,6 +79,9 @@ func (p *program) submitting(then func(context.Context, *client.Client, *pb.Run)
 		ctx, stop := interruptible(ctx)
 		defer stop()
 		run, err := engine.Submit(ctx, request)
+		if host := engine.OtherHost(); host != "" && run.GetSite() == "local" {
+			p.notify("the jobs run on " + host + ", where the engine is")
+		}
 		if err == nil {
 			err = then(ctx, engine, run)
 		}

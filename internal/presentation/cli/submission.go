@@ -92,6 +92,9 @@ func (p *program) load(ctx context.Context, engine *client.Client, run *pb.Run, 
 	case p.afar():
 		return loadAfar(ctx, engine, run, file, values)
 	case run.Directory != "":
+		if err := engine.CheckDirectory(ctx, run.Directory); err != nil {
+			return nil, err
+		}
 		request, err := loadEdit(run, file, values)
 		return request, locateProblems(run, err)
 	}

@@ -15,9 +15,15 @@ import (
 // whom that matters get the run's id from Run first.
 
 // Submit starts a run, once, however often the call has to be repeated.
-func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest) (*pb.Run, error) {
+func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest) (run *pb.Run, err error) {
 	request.RequestId = rand.Text()
-	return call(ctx, c, pb.SluiceClient.Submit, request)
+	err = c.persist(ctx, false, func(api pb.SluiceClient) (err error) {
+		if err = c.checkDirectory(ctx, api, request.Directory); err == nil {
+			run, err = api.Submit(ctx, request)
+		}
+		return err
+	})
+	return run, err
 }
 
 // DryRun yields the scripts that Submit would run.
@@ -26,6 +32,9 @@ func (c *Client) DryRun(ctx context.Context, request *pb.SubmitRequest) iter.Seq
 		// A new stream starts from the first script again.
 		var received, yielded int
 		open := func(ctx context.Context, api pb.SluiceClient) (grpc.ServerStreamingClient[pb.Script], error) {
+			if err := c.checkDirectory(ctx, api, request.Directory); err != nil {
+				return nil, err
+			}
 			received = 0
 			return api.DryRun(ctx, request)
 		}
@@ -148,7 +157,7 @@ func (c *Client) Stop(ctx context.Context) (*pb.StopResponse, error) {
 		return nil, err
 	}
 	c.Close()
-	return reply, awaitExit(ctx, int(reply.Pid))
+	return reply, c.awaitExit(ctx, int(reply.Pid))
 }
 
 func pages[Item *pb.Run | *pb.Job | *pb.Event](fetch func(token string) (items []Item, next string, err error)) iter.Seq2[Item, error] {

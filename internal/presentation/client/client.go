@@ -50,6 +50,9 @@ type Client struct {
 	options []grpc.DialOption
 	passive bool
 	conn    *grpc.ClientConn
+
+	crossing  *home.Crossing // nil unless the last connection went to another login node
+	following bool           // it has followed a run, and so waits for an engine that is away
 }
 
 // A route is a way to an engine. Its connections need no further encryption.
@@ -98,6 +101,7 @@ func (c *Client) connect(ctx context.Context) error {
 // adopt speaks gRPC over socket and over nothing else. Were gRPC left to redial,
 // it would back off for seconds and start no engine.
 func (c *Client) adopt(socket net.Conn) (err error) {
+	c.crossing, _ = socket.(*home.Crossing)
 	unused := make(chan net.Conn, 1)
 	unused <- socket
 	close(unused)
@@ -120,10 +124,14 @@ func (c *Client) adopt(socket net.Conn) (err error) {
 // on an engine that keeps dying, and does not undo a deliberate stop.
 func (c *Client) persist(ctx context.Context, follower bool, try func(pb.SluiceClient) error) error {
 	var firstFailure time.Time
-	warn := sync.OnceFunc(func() { c.Notify("the engine does not answer; still trying") })
-	for {
+	warning := "the engine does not answer; still trying"
+	warn := sync.OnceFunc(func() { c.Notify(warning) })
+	for c.following = c.following || follower; ; {
 		err := c.connect(ctx)
 		cutOff := errors.Is(err, errCutOff) && !c.passive
+		if away, ok := errors.AsType[awayError](err); ok && c.following {
+			cutOff, warning = true, "waiting for the engine: "+away.Error()
+		}
 		if err == nil {
 			err = try(pb.NewSluiceClient(c.conn))
 		} else if !cutOff {
@@ -175,7 +183,7 @@ func (c *Client) awaitDeparture(ctx context.Context) {
 
 // awaitReturn connects to the next engine that someone else starts.
 func (c *Client) awaitReturn(ctx context.Context) error {
-	c.Notify("the engine was stopped; waiting for it to come back (`sluice status` on its host starts it)")
+	c.Notify("the engine was stopped; waiting for it to come back (`sluice status` on " + cmp.Or(c.OtherHost(), "its host") + " starts it)")
 	c.awaitDeparture(ctx)
 	for {
 		if socket, err := c.route.dial(ctx); err == nil {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ type homeRoute struct {
 func (r *homeRoute) dial(ctx context.Context) (net.Conn, error) {
 	socket, err := r.home.Dial(ctx)
 	if err != nil {
-		return nil, ErrNoEngine
+		return dialAcross(ctx, r.home)
 	}
 	return socket, nil
 }
@@ -35,5 +36,5 @@ func (r *homeRoute) start(ctx context.Context, notify func(string)) (net.Conn, e
 }
 
 func (r *homeRoute) whereabouts() string {
-	return fmt.Sprintf("on %s; its log is %s", r.home.Socket(), r.home.Log())
+	return fmt.Sprintf("on %s; its log is %s", cmp.Or(r.home.OtherHost(), r.home.Socket()), r.home.Log())
 }

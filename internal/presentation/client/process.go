@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -64,6 +65,9 @@ func (s *starter) dial(ctx context.Context, notify func(string)) (net.Conn, erro
 			}
 		case exit := <-s.exited:
 			s.exited = nil
+			if socket, err := dialAcross(ctx, s.home); !errors.Is(err, ErrNoEngine) { // another host was quicker
+				return socket, err
+			}
 			switch {
 			case !exit.Exited(): // killed
 				restart = time.After(0)
@@ -161,8 +165,12 @@ func closeInheritedOnExec() {
 	}
 }
 
-func awaitExit(ctx context.Context, pid int) error {
-	for began := time.Now(); alive(pid); {
+func (c *Client) awaitExit(ctx context.Context, pid int) error {
+	gone := func() bool { return !alive(pid) }
+	if c.crossing != nil {
+		gone = c.crossing.Left
+	}
+	for began := time.Now(); !gone(); {
 		if time.Since(began) > patience {
 			return fmt.Errorf("the engine agreed to stop, but its process %d is still there", pid)
 		}

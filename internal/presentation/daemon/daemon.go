@@ -36,7 +36,6 @@ type process struct {
 	home   home.Home
 	lease  *home.Lease
 	tether *tether.Tether
-	wanted bool // the last life left something to come back for
 }
 
 // Run serves until ctx ends or a client says Stop. Jobs keep running afterwards.
@@ -47,13 +46,15 @@ func Run(ctx context.Context, options Options) (err error) {
 		lease, err = h.Acquire(options.TakeOver)
 	}
 	if err != nil {
-		tether.GiveUp(ctx, err)
+		if tether.GiveUp(ctx, err); options.OnDemand && errors.Is(err, home.ErrElsewhere) {
+			return nil // the command that wanted an engine goes there
+		}
 		return err
 	}
 	defer lease.Release()
 	keepLog(h)
 	p := &process{Options: options, home: h, lease: lease, tether: tether.Attach(options.Version)}
-	defer func() { p.tether.Leave(err, p.wanted) }()
+	defer func() { p.tether.Leave(err, lease.Keep) }()
 	for {
 		switch err := p.serve(ctx); {
 		case errors.Is(err, errAgain):
@@ -79,11 +80,15 @@ func (p *process) serve(ctx context.Context) (err error) {
 	if err := h.Prepare(); err != nil {
 		return err
 	}
+	nodes := &nodesDoor{home: h, lease: p.lease}
+	nodes.review()
+	defer nodes.Close()
 	e, err := engine.Open(h, p.lease, config, p.tether.Terms())
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
+	p.lease.Keep = true
 	if mistakes == nil {
 		e.Retune(config)
 	} else { // runs under way have their own copy of their site's settings
@@ -98,7 +103,7 @@ func (p *process) serve(ctx context.Context) (err error) {
 	defer end(nil)
 	defer context.AfterFunc(ctx, func() { end(rpc.ErrStopped) })()
 	go func() {
-		if err := h.AwaitPurge(life); errors.Is(err, home.ErrPurged) {
+		if err := h.AwaitPurge(life, nodes.review); errors.Is(err, home.ErrPurged) {
 			end(err)
 		} else if life.Err() == nil {
 			slog.Warn("a deleted state folder will go unnoticed until the next start", "error", err)
@@ -111,7 +116,7 @@ func (p *process) serve(ctx context.Context) (err error) {
 	keeper := grants.NewKeeper(h)
 	server := rpc.NewServer(life, e, rpc.Process{About: about, Grants: keeper, Stop: end, Reload: reload})
 	keeper.Serve = server.OpenRemote
-	extras.open(config, keeper, newMetricsAnnex(h, server), &retention{engine: e})
+	extras.open(config, keeper, newMetricsAnnex(h, server), &retention{engine: e}, nodes.servedBy(server))
 	owner := rpc.Caller{Name: home.UserName() + "@" + host, Role: rpc.Owner}.Always
 	passedOn, fromSupervisor := p.tether.Serve(e.SetTerms)
 	doors := []func(){
@@ -135,7 +140,7 @@ func (p *process) serve(ctx context.Context) (err error) {
 	annexWanted := extras.wanted()
 	extras.close()
 	_, unsettled, unknown := e.LiveRuns(context.WithoutCancel(ctx))
-	if p.wanted = annexWanted || unsettled > 0 || unknown != nil; errors.Is(cause, errIdle) && (unsettled > 0 || annexWanted) {
+	if p.lease.Keep = annexWanted || unsettled > 0 || unknown != nil; errors.Is(cause, errIdle) && (unsettled > 0 || annexWanted) {
 		return errAgain
 	}
 	return cause

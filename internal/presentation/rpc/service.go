@@ -8,6 +8,7 @@ import (
 
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/control/engine"
+	"sluice/internal/control/home"
 	"sluice/internal/workflow"
 )
 
@@ -116,6 +117,10 @@ func (s *service) Logs(in *pb.LogsRequest, stream pb.Sluice_LogsServer) error {
 func (s *service) Why(ctx context.Context, in *pb.WhyRequest) (*pb.WhyResponse, error) {
 	why, err := s.engine.Why(ctx, in.Run, in.Job)
 	return &pb.WhyResponse{Run: runMessage(why.Run), Reasons: messages(why.Reasons, reasonMessage)}, err
+}
+
+func (s *service) FindFile(_ context.Context, in *pb.FindFileRequest) (*pb.FindFileResponse, error) {
+	return &pb.FindFileResponse{Found: home.Exists(in.Path)}, nil
 }
 
 func (s *service) GetEngine(context.Context, *pb.GetEngineRequest) (*pb.Engine, error) {
