@@ -1,7 +1,9 @@
 package harness
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -59,4 +61,14 @@ func (u *User) inside(ctx context.Context, argv []string) *exec.Cmd {
 	cmd := u.guest.account.Command(ctx, slices.Concat(u.Prefix, argv)...)
 	cmd.Dir, cmd.Env = u.Dir, append(cmd.Env, u.Env...)
 	return cmd
+}
+
+// Folder makes a temporary folder that every machine and account can read.
+func Folder(t testing.TB) string {
+	t.Helper()
+	folder, err := os.MkdirTemp(scratch, "folder")
+	if err := cmp.Or(err, os.Chmod(folder, 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	return folder
 }

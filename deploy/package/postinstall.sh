@@ -1,0 +1,24 @@
+#!/bin/sh
+# Enables and starts a new installation, and restarts what runs of an old one.
+set -e
+command -v systemctl >/dev/null || exit 0
+
+# An upgrade keeps the administrator's choice. dpkg's arguments do not tell it from a return after removal.
+enabled_once=/var/lib/misc/sluice.enabled
+new=
+if [ "$1" != refresh ] && [ ! -e $enabled_once ]; then
+	new=yes
+	systemctl --quiet enable sluice.socket sluice.service || true
+	mkdir -p ${enabled_once%/*}
+	: >$enabled_once
+fi
+
+[ -d /run/systemd/system ] || exit 0
+systemctl daemon-reload || true
+# Neither restart kills a job. One user's slow engine must not hold up the upgrade.
+systemctl try-restart sluice.service || true
+systemctl try-restart --no-block 'sluice-engine@*.service' || true
+if [ "$new" ]; then
+	# Debian's wrapper obeys policy-rc.d.
+	"$(command -v deb-systemd-invoke || echo systemctl)" start sluice.socket sluice.service || true
+fi
