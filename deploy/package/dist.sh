@@ -2,6 +2,7 @@
 # "dist.sh BINARY ARCH FORMAT..." packages a binary into the folder that holds it.
 # It reads PACKAGE_VERSION and MAINTAINER.
 set -euo pipefail
+shopt -s inherit_errexit
 . deploy/package/files.sh
 
 binary=$1
