@@ -72,7 +72,7 @@ func runsAnExample(t *testing.T, u *harness.User, prefix string) {
 func hasManualAndCompletions(t *testing.T, u *harness.User) {
 	t.Helper()
 	contains(t, u.Shell("man sluice"), "sluice-run(1)", "EXIT STATUS")
-	contains(t, u.Shell("man sluice service install"), "--json", "loginctl enable-linger")
+	contains(t, u.Shell("man sluice-service-install"), "--json", "loginctl enable-linger")
 	contains(t, u.Shell(`. /usr/share/bash-completion/bash_completion
 		_completion_loader sluice
 		COMP_WORDS=(sluice logs pri) COMP_CWORD=2 COMP_LINE='sluice logs pri' COMP_POINT=15
@@ -98,24 +98,24 @@ func testPackage(t *testing.T, r release) {
 	equal(t, "the engine's keeper", statusOfService(t, u).RunBy, "system_service")
 
 	run := u.Submit(gated)
-	first := u.AwaitFile("first")
+	u.AwaitFile("first")
 	engine := u.Engine().PID
 	const supervisor = "systemctl show --value -p MainPID sluice"
 	before := m.Run(`echo '# mine' >>/etc/sluice/service.toml; ` + supervisor)
 	m.Run(`dpkg -i "$1"`, r.deb) // which takes the same steps as for a newer version
 	equal(t, "the supervisor was kept", m.Run(supervisor) == before, false)
 	harness.Eventually(t, "the engine was replaced", func() bool { pid := u.Engine().PID; return pid != engine && pid != 0 })
-	finishesOnce(t, u, run, first)
+	finishesOnce(t, u, run)
 
 	u.Shell("rm go first second")
 	run = u.Submit(gated)
-	first = u.AwaitFile("first")
+	u.AwaitFile("first")
 	m.Run("dpkg -r sluice")
 	equal(t, "what is left", m.Run(`systemctl list-units --no-legend --state=active --type=service,socket 'sluice*'
 		find /etc/systemd /usr/bin /usr/share -maxdepth 3 -name '*sluice*'`), "")
 	m.Run(`dpkg -i "$1"; systemctl is-enabled sluice; systemctl is-active sluice`, r.deb)
 	contains(t, m.Read("/etc/sluice/service.toml"), "# mine")
-	finishesOnce(t, u, run, first)
+	finishesOnce(t, u, run)
 
 	m.Run(`systemctl disable --now sluice; dpkg -i "$1"`, r.deb)
 	equal(t, "a disabled service after an upgrade", m.Try("systemctl is-enabled sluice || systemctl is-active sluice").Output, "disabled\ninactive")

@@ -8,17 +8,12 @@ import (
 	"sluice/test/machine"
 )
 
-// gated has a job that notes each start and then waits for the file go, and one that follows it.
-const gated = `<job id="first" retries="1"><command>echo $$ >> first; until [ -e go ]; do sleep 0.1; done</command></job>
-<job id="second" after="first"><command>echo ran >> second</command></job>`
-
-// finishesOnce opens the gate, and checks that nothing was run twice.
-func finishesOnce(t *testing.T, u *harness.User, run, first string) {
+// finishesOnce lets a gated run end, and checks that nothing was run twice.
+func finishesOnce(t *testing.T, u *harness.User, run string) {
 	t.Helper()
-	u.Write("go", "")
-	u.Exits(0, "wait", run)
+	person{User: u}.finish(run)
 	u.Expect(run, map[string]string{"first": "succeeded 1 success", "second": "succeeded 1 success"})
-	equal(t, "the jobs' starts", u.Read("first")+u.Read("second"), first+"\nran\n")
+	equal(t, "the jobs' starts", u.Read("first")+u.Read("second"), "\n\n")
 }
 
 type serviceStatus struct {
@@ -48,7 +43,7 @@ func TestUserServiceComesAndGoesInTheMiddleOfARun(t *testing.T) {
 	t.Parallel()
 	_, a, u, _ := loggedInUser(t)
 	run := u.Submit(gated)
-	first := u.AwaitFile("first")
+	u.AwaitFile("first")
 	equal(t, "at first", statusOfService(t, u).RunBy, "none")
 
 	contains(t, u.Exits(0, "service", "install"), "run by your user service", "loginctl enable-linger ann")
@@ -65,7 +60,7 @@ func TestUserServiceComesAndGoesInTheMiddleOfARun(t *testing.T) {
 	equal(t, "after uninstall", statusOfService(t, u).RunBy, "none")
 	equal(t, "what is left", a.Run("find .config ! -type d; systemctl --user list-units --all --no-legend 'sluice*'"), "")
 	contains(t, u.Exits(0, "service", "uninstall"), "No user service")
-	finishesOnce(t, u, run, first)
+	finishesOnce(t, u, run)
 }
 
 func TestUserServiceKillsNoJobOfItsOwn(t *testing.T) {
@@ -78,7 +73,7 @@ func TestUserServiceKillsNoJobOfItsOwn(t *testing.T) {
 	u.Env = append(u.Env, "SLUICE_HOME=../"+odd+"/home")
 	u.Exits(0, "service", "install")
 	run := u.Submit(gated)
-	first := u.AwaitFile("first")
+	u.AwaitFile("first")
 
 	a.Run(`systemctl --user restart "$1"`, statusOfService(t, u).Unit.Name)
 	u.Exits(0, "service", "install")
@@ -88,7 +83,7 @@ func TestUserServiceKillsNoJobOfItsOwn(t *testing.T) {
 	equal(t, "the program", a.Run(`readlink "/proc/$(systemctl --user show --value -p MainPID "$1")/exe"`, status.Unit.Name), a.Home+"/"+odd+"/sluice")
 	contains(t, a.Run("sluice service status"), "not installed") // for the usual home
 	u.Exits(0, "service", "uninstall")
-	finishesOnce(t, u, run, first)
+	finishesOnce(t, u, run)
 }
 
 func TestUserServiceLingersThroughReboots(t *testing.T) {

@@ -60,9 +60,6 @@ type serviceAction func(context.Context, userservice.Service, *client.Client) er
 func (p *program) serviceAction(act serviceAction, command *cobra.Command) *cobra.Command {
 	command.Args, command.ValidArgsFunction = argsOfUse, cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		if p.afar() {
-			return badInput("the user service is managed only on its own host", "leave out --remote and SLUICE_REMOTE")
-		}
 		h, err := home.Locate()
 		if err != nil {
 			return err
