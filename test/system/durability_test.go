@@ -192,6 +192,9 @@ func TestFullDisk(t *testing.T) {
 		contains(t, u.Exits(1, "submit", "big.xml", "--site", u.Site), "no space left")
 		u.Write("go-0", "")
 		harness.Eventually(t, "the run said what is wrong", func() bool { return strings.Contains(u.Exits(0, "status", run), "cannot save") })
+		if m := u.Metrics(); m["sluice_engines_unable_to_save"] != 1 || m["sluice_commit_errors_total"] == 0 {
+			t.Error("the metrics do not show it")
+		}
 		u.Write("small.xml", "<workflow>"+job(`id="j"`, "touch never")+"</workflow>")
 		contains(t, u.Exits(1, "submit", "small.xml", "--site", u.Site), "no space left")
 		u.KillEngine()

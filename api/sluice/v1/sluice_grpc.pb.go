@@ -121,7 +121,7 @@ type SluiceClient interface {
 	// FindFile lets another login node learn whether it shares a directory with the engine.
 	FindFile(ctx context.Context, in *FindFileRequest, opts ...grpc.CallOption) (*FindFileResponse, error)
 	GetEngine(ctx context.Context, in *GetEngineRequest, opts ...grpc.CallOption) (*Engine, error)
-	// GetMetrics alone may count what is not saved yet. It does not keep an idle engine alive.
+	// GetMetrics alone may count what is not saved yet.
 	GetMetrics(ctx context.Context, in *GetMetricsRequest, opts ...grpc.CallOption) (*Metrics, error)
 	// Reload reads the settings again. With a mistake in them, it changes nothing.
 	Reload(ctx context.Context, in *ReloadRequest, opts ...grpc.CallOption) (*ReloadResponse, error)
@@ -552,7 +552,7 @@ type SluiceServer interface {
 	// FindFile lets another login node learn whether it shares a directory with the engine.
 	FindFile(context.Context, *FindFileRequest) (*FindFileResponse, error)
 	GetEngine(context.Context, *GetEngineRequest) (*Engine, error)
-	// GetMetrics alone may count what is not saved yet. It does not keep an idle engine alive.
+	// GetMetrics alone may count what is not saved yet.
 	GetMetrics(context.Context, *GetMetricsRequest) (*Metrics, error)
 	// Reload reads the settings again. With a mistake in them, it changes nothing.
 	Reload(context.Context, *ReloadRequest) (*ReloadResponse, error)

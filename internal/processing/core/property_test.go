@@ -164,6 +164,7 @@ func randomSpec(t *rapid.T, siteLimit int) *workflow.Spec {
 // checkViews holds after every step: tallies add up, limits are kept, and each
 // wait has a reason that is true.
 func (w *world) checkViews() {
+	w.checkCensus()
 	onSite := map[workflow.SiteKind]int{}
 	for _, id := range w.order {
 		run := w.byID[id]

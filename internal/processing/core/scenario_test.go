@@ -20,7 +20,7 @@ import (
 // dashes is what the core then does. `go test -rewrite` brings that up to date.
 //
 //	run NAME site= cores= priority= max-jobs= site-max= pack= accounting silent   (a job or group on each line)
-//	start JOB, end JOB... [OUTCOME]    reports from a worker or a wrapper
+//	start JOB [now], end JOB... [OUTCOME]    reports from a worker or a wrapper
 //	receipt ANSWER                     to the last submission; ids count from 1
 //	listing [error] [blind]            to the last poll (JOB STATE on each line)
 //	attach [JOB...], returned JOB..., stopped [error], unclaimed, declined JOB
@@ -29,7 +29,7 @@ import (
 //	terms [drained] [max-jobs=], retune SITE max-jobs=
 //	events
 //	join PILOT, cut-off PILOT, journal [JOB...]    for pilots, which are named p1, p2…
-//	pass DURATION, crash [unsaved], disk full|free, show
+//	pass DURATION, crash [unsaved], disk full|free, show, metrics
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		s := &scenario{driver: newDriver(), keys: map[string]workflow.AttemptKey{}, handles: map[string]workflow.Handle{}, sentAt: map[string]workflow.Instant{}, seats: map[string]workflow.WorkerID{}}
@@ -112,6 +112,8 @@ func (s *scenario) play(t *testing.T, d *datadriven.TestData) string {
 		} else {
 			s.save()
 		}
+	case "metrics":
+		return s.metrics()
 	case "show":
 		return s.show()
 	default:
@@ -143,6 +145,9 @@ func (s *scenario) report(ended bool, words []string) {
 	for _, job := range words {
 		if key, ok := s.keys[job]; ok {
 			report := workflow.Report{Key: key, Host: "node", StartedAt: s.sentAt[job], EndedAt: s.now, Outcome: outcome}
+			if slices.Contains(words, "now") {
+				report.StartedAt = s.now
+			}
 			if handle, ok := s.handles[job]; ok {
 				report.Handle = &handle
 				s.Observe(report)
