@@ -70,6 +70,9 @@ func TestOtherNodeReachesTheEngine(t *testing.T) {
 		contains(t, b.Exits(0, "__complete", "status", ""), run)
 		contains(t, b.Exits(0, "doctor", "--site", "local"), "a worker ran the test job")
 
+		b.Exits(0, "backup", "saved")
+		b.Exits(0, "restore", "saved")
+
 		b.Write("where.xml", "<workflow>"+job(`id="j"`, "hostname > where")+"</workflow>")
 		contains(t, b.Exits(0, "run", "where.xml", "--site", "local"), "the jobs run on "+a.Name)
 		equal(t, "the job's host", b.Read("where"), a.Name+"\n")
@@ -104,6 +107,11 @@ func TestIdleStateFollowsTheUser(t *testing.T) {
 			[]*harness.Node{a, b}[i/2%2].Exits(0, "stop") // from its own node, or the other
 		}
 		equal(t, "the ledger", a.Read("ledger"), "login1\nlogin2\nlogin1\nlogin2\nlogin1\n")
+
+		// An engine that cannot start does not keep the state from the others.
+		b.Do("mount -t tmpfs -o size=4k tmpfs /var/tmp")
+		contains(t, b.Exits(3, "status"), "no space left")
+		contains(t, a.Exits(0, "status"), runs...)
 	})
 }
 
@@ -207,7 +215,7 @@ func TestDirectoryOfOneNode(t *testing.T) {
 		n.Do(`echo "$1" > /mnt/flow.xml`, `<workflow name="private">`+job(`id="j"`, "hostname | tee -a ledger")+"</workflow>")
 	}
 	a.In("/mnt").Exits(0, "run", "flow.xml", "--site", "local")
-	for _, command := range []string{"run flow.xml", "run flow.xml --dry-run", "doctor", "rerun private j --file flow.xml"} {
+	for _, command := range []string{"run flow.xml", "run flow.xml --dry-run", "doctor", "backup saved", "restore saved", "rerun private j --file flow.xml"} {
 		contains(t, b.In("/mnt").Exits(2, strings.Fields(command)...), "the engine is on "+a.Name, "does not share the directory /mnt")
 	}
 	contains(t, b.Exits(0, "logs", "private", "j"), a.Name)

@@ -15,15 +15,9 @@ import (
 // whom that matters get the run's id from Run first.
 
 // Submit starts a run, once, however often the call has to be repeated.
-func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest) (run *pb.Run, err error) {
+func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest) (*pb.Run, error) {
 	request.RequestId = rand.Text()
-	err = c.persist(ctx, false, func(api pb.SluiceClient) (err error) {
-		if err = c.checkDirectory(ctx, api, request.Directory); err == nil {
-			run, err = api.Submit(ctx, request)
-		}
-		return err
-	})
-	return run, err
+	return call(ctx, c, inDirectory(c, request.Directory, pb.SluiceClient.Submit), request)
 }
 
 // DryRun yields the scripts that Submit would run.
@@ -32,11 +26,8 @@ func (c *Client) DryRun(ctx context.Context, request *pb.SubmitRequest) iter.Seq
 		// A new stream starts from the first script again.
 		var received, yielded int
 		open := func(ctx context.Context, api pb.SluiceClient) (grpc.ServerStreamingClient[pb.Script], error) {
-			if err := c.checkDirectory(ctx, api, request.Directory); err != nil {
-				return nil, err
-			}
 			received = 0
-			return api.DryRun(ctx, request)
+			return inDirectory(c, request.Directory, pb.SluiceClient.DryRun)(api, ctx, request)
 		}
 		for script, err := range stream(ctx, c, false, open) {
 			if received++; err == nil && received <= yielded {

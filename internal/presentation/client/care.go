@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"path/filepath"
 
 	"google.golang.org/protobuf/proto"
 
@@ -29,10 +30,10 @@ func (c *Client) Remove(ctx context.Context, request *pb.RemoveRequest) (*pb.Rem
 
 // Backup has the engine write its state to a file on its host.
 func (c *Client) Backup(ctx context.Context, request *pb.BackupRequest) (*pb.BackupResponse, error) {
-	return call(ctx, c, pb.SluiceClient.Backup, request)
+	return call(ctx, c, inDirectory(c, filepath.Dir(request.Path), pb.SluiceClient.Backup), request)
 }
 
 // Restore has the engine add the runs that it lacks from a backup on its host.
 func (c *Client) Restore(ctx context.Context, request *pb.RestoreRequest) (*pb.RestoreResponse, error) {
-	return call(ctx, c, pb.SluiceClient.Restore, request)
+	return call(ctx, c, inDirectory(c, filepath.Dir(request.Path), pb.SluiceClient.Restore), request)
 }

@@ -12,9 +12,6 @@ import (
 // Doctor yields the findings on a site. A new engine makes them again from the first.
 func (c *Client) Doctor(ctx context.Context, request *pb.DoctorRequest) iter.Seq2[*pb.Finding, error] {
 	return stream(ctx, c, false, func(ctx context.Context, api pb.SluiceClient) (grpc.ServerStreamingClient[pb.Finding], error) {
-		if err := c.checkDirectory(ctx, api, request.Directory); err != nil {
-			return nil, err
-		}
-		return api.Doctor(ctx, request)
+		return inDirectory(c, request.Directory, pb.SluiceClient.Doctor)(api, ctx, request)
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"time"
 
+	"google.golang.org/grpc"
+
 	pb "sluice/api/sluice/v1"
 	"sluice/internal/control/home"
 	"sluice/internal/workflow"
@@ -49,6 +51,18 @@ func (c *Client) CheckDirectory(ctx context.Context, dir string) error {
 	return c.persist(ctx, false, func(api pb.SluiceClient) error { return c.checkDirectory(ctx, api, dir) })
 }
 
+// inDirectory has a method of pb.SluiceClient check first that the engine has the same directory.
+func inDirectory[Request, Reply any](c *Client, dir string,
+	method func(pb.SluiceClient, context.Context, Request, ...grpc.CallOption) (Reply, error),
+) func(pb.SluiceClient, context.Context, Request, ...grpc.CallOption) (Reply, error) {
+	return func(api pb.SluiceClient, ctx context.Context, request Request, options ...grpc.CallOption) (none Reply, err error) {
+		if err := c.checkDirectory(ctx, api, dir); err != nil {
+			return none, err
+		}
+		return method(api, ctx, request, options...)
+	}
+}
+
 // checkDirectory has the engine look for a new file, as each host has a /tmp of its own.
 func (c *Client) checkDirectory(ctx context.Context, api pb.SluiceClient, dir string) error {
 	host := c.OtherHost()
@@ -57,7 +71,7 @@ func (c *Client) checkDirectory(ctx context.Context, api pb.SluiceClient, dir st
 	}
 	refusal := workflow.Problem{
 		Cause: fmt.Sprintf("the engine is on %s, which does not share the directory %s with this host", host, dir),
-		Fix:   fmt.Sprintf("work in a shared directory, such as one in your home, or log in to %s", host),
+		Fix:   fmt.Sprintf("use a shared directory, such as one in your home, or log in to %s", host),
 	}
 	probe, err := os.CreateTemp(dir, ".sluice-probe-")
 	if err != nil {
