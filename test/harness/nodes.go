@@ -26,7 +26,7 @@ type View string
 const (
 	// OwnDisk is the view of a head node that exports its disk.
 	OwnDisk View = "disk"
-	// Mounted stands in for NFS. It keeps locks to itself, and sizes for a minute.
+	// Mounted stands in for NFS. It keeps locks to itself, and names and sizes for a minute.
 	Mounted View = "mounted"
 )
 
@@ -36,7 +36,7 @@ hostname "$1"
 ip link set lo up
 mount -t tmpfs tmpfs /var/tmp
 mount -t tmpfs tmpfs /mnt
-[ "$2" = disk ] || bindfs -o attr_timeout=60 "$3" "$3"
+[ "$2" = disk ] || bindfs -o attr_timeout=60,entry_timeout=60 "$3" "$3"
 echo up
 exec sleep infinity`
 

@@ -105,6 +105,7 @@ func TestIdleStateFollowsTheUser(t *testing.T) {
 			contains(t, n.Exits(0, "status"), runs...)
 			equal(t, "the engine's host", engineHost(t, n), n.Name)
 			[]*harness.Node{a, b}[i/2%2].Exits(0, "stop") // from its own node, or the other
+			n.Do(`ls -l "$1"`, n.Home)                    // which leaves sizes in its cache
 		}
 		equal(t, "the ledger", a.Read("ledger"), "login1\nlogin2\nlogin1\nlogin2\nlogin1\n")
 
