@@ -51,6 +51,9 @@ type Attempt struct {
 	Frozen    bool `cbor:"14,keyasint,omitempty"` // at any time
 	Reordered bool `cbor:"15,keyasint,omitempty"`
 	Recalled  bool `cbor:"16,keyasint,omitempty"` // deleted, to be submitted again
+
+	// InDoubt marks one whose end was not known when its run was restored from a backup.
+	InDoubt bool `cbor:"17,keyasint,omitempty"`
 }
 
 // Usage is what a worker measured of an attempt.

@@ -110,6 +110,7 @@ func TestDamageBesideAMirrorLosesNothing(t *testing.T) {
 	u.Exits(0, "wait", run)
 	path, content := damage(t, u)
 	contains(t, u.Exits(3, "status"), path+" is damaged", "state.mirror is sound, so move the damaged file aside")
+	u.Exits(3, "daemon")
 	holds(t, path, content)
 	must(t, os.Rename(path, path+".aside"))
 	u.Expect(run, map[string]string{"only": "succeeded 1 success"})

@@ -78,7 +78,9 @@ func (s *Store) openMirror() error {
 	if err != nil {
 		return err
 	}
-	if s.mirror, err = readLog(file); err == nil {
+	if s.mirror, err = readLog(file); s.mirror.header.BackupAt != 0 {
+		err = errors.New("it is a backup, whose unfinished runs would repeat jobs")
+	} else if err == nil {
 		err = s.mirror.verify()
 	}
 	return asDamage(s.lasting.Path, err)

@@ -60,7 +60,7 @@ func fullRun(id workflow.RunID, jobs int) (workflow.Run, *workflow.Spec, workflo
 	return run, spec, workflow.JobStatus{State: workflow.Running, StopAs: workflow.Skipped, Blame: 33, MayBeQueued: true, Waived: true, Again: true, Before: 64, Attempts: []workflow.Attempt{{
 		Resources: workflow.Resources{Memory: 34, Walltime: 35}, Queue: "q", Handle: &workflow.Handle{Token: "t", BatchID: "36", Array: true, Element: 37, Cluster: "c"}, Host: "h",
 		QueuedAt: 38, StartedAt: 39, EndedAt: 40, Outcome: workflow.Outcome{Cause: workflow.ExitCode, Code: 41, Detail: "x"},
-		Provisional: true, KilledWith: 42, Outlasted: true, Frozen: true, Reordered: true, Recalled: true, Usage: workflow.Usage{PeakMemory: 44, CPU: 45},
+		Provisional: true, KilledWith: 42, Outlasted: true, Frozen: true, Reordered: true, Recalled: true, InDoubt: true, Usage: workflow.Usage{PeakMemory: 44, CPU: 45},
 		Seat: &workflow.Seat{Worker: workflow.WorkerID{Pilots: "p", Element: 46, Node: 47}, BatchID: "48"},
 	}}}
 }

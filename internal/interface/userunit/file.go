@@ -47,6 +47,8 @@ WorkingDirectory=/
 TimeoutStartSec=10min
 Restart=on-failure
 RestartSec=1
+# A damaged database, which no restart mends.
+RestartPreventExitStatus=3
 # Jobs of the local site outlive their engine, and one that runs out of memory dies alone.
 KillMode=process
 OOMPolicy=continue

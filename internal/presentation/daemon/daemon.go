@@ -85,7 +85,7 @@ func (p *process) serve(ctx context.Context) (err error) {
 	defer nodes.Close()
 	e, err := engine.Open(h, p.lease, config, p.tether.Terms())
 	if err != nil {
-		return err
+		return markUnusable(err)
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
 	p.lease.Keep = true

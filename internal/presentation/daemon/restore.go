@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"fmt"
 	"os"
 
 	pb "sluice/api/sluice/v1"
@@ -26,8 +25,17 @@ func Restore(ctx context.Context, request *pb.RestoreRequest) (*pb.RestoreRespon
 	defer lease.Release()
 	host, _ := os.Hostname() // the lease has checked it
 	done, err := engine.RestoreStopped(ctx, h, lease, request.Path, home.UserName()+"@"+host)
+	return rpc.RestoreMessage(done), markUnusable(err)
+}
+
+// An unusableState keeps every engine from starting, and has the exit code that says so.
+type unusableState struct{ error }
+
+func (unusableState) Is(target error) bool { return target == client.ErrUnreachable }
+
+func markUnusable(err error) error {
 	if engine.IsRefusedFile(err) {
-		err = fmt.Errorf("%w: %w", client.ErrUnreachable, err)
+		return unusableState{err}
 	}
-	return rpc.RestoreMessage(done), err
+	return err
 }

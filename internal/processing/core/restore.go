@@ -30,6 +30,10 @@ func (r *Run) Restore(evidence Evidence) workflow.Changes {
 		Pause{}.carryOut(r, nil, new(Effect))
 		r.record.InDoubt = true
 	}
+	for j := range r.active {
+		r.jobs[j].Last().InDoubt = true
+		r.touch(j)
+	}
 	x := restoration{r, evidence, map[workflow.JobIndex]workflow.Report{}, map[workflow.Node]bool{}}
 	x.findStarts()
 	started := slices.Sorted(maps.Keys(x.latest))
@@ -57,7 +61,7 @@ var unknownEnd = workflow.Outcome{Cause: workflow.Lost, Detail: "there is no rec
 // went to the state that the backup has replaced.
 func (r *Run) lostSinceBackup(j workflow.JobIndex) bool {
 	a := r.jobs[j].Last()
-	return a.Outcome.Cause == workflow.Lost && a.QueuedAt < r.record.RestoredAt
+	return a.Outcome.Cause == workflow.Lost && a.InDoubt
 }
 
 type restoration struct {
@@ -116,7 +120,7 @@ func (x *restoration) catchUp(j workflow.JobIndex) *workflow.Attempt {
 			job.StopAs, job.Again = workflow.Waiting, false
 		}
 		x.begin(j, start.Handle, nil)
-		job.Last().QueuedAt = min(x.BackupAt, x.Now-1)
+		job.Last().QueuedAt, job.Last().InDoubt = x.BackupAt, true
 	}
 	a := job.Last()
 	if start.Handle != nil {

@@ -1,0 +1,113 @@
+package core_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"sluice/internal/processing/core"
+	"sluice/internal/workflow"
+)
+
+// TestRestoreRepeatsNoKnownStart lets random runs go on after a backup, leaving traces of some starts.
+func TestRestoreRepeatsNoKnownStart(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		spec := newSpec(randomGraph(random), workflow.Local, 3)
+		w, first := spec.Workflow, newDriver()
+		first.Attached(local, 0, nil)
+		first.submit("run", spec)
+		advance(first, random, random.IntN(4), func(workflow.Report) {})
+		first.save()
+
+		// An attempt that is open in the backup is as good as a trace.
+		d, known := newDriver(), map[workflow.JobIndex]bool{}
+		var know func(workflow.Node)
+		know = func(n workflow.Node) {
+			if n.IsJoin() {
+				for _, member := range w.Joins[n.Join()].Members {
+					know(workflow.JobNode(member))
+				}
+				return
+			}
+			known[n.Job()] = true
+			for _, parent := range w.Jobs[n.Job()].After {
+				know(parent)
+			}
+		}
+		saved := first.disk[0]
+		for j := range saved.Jobs {
+			if saved.Jobs[j].State.Active() {
+				know(workflow.JobNode(workflow.JobIndex(j)))
+			}
+		}
+		evidence := core.Evidence{BackupAt: first.now, Now: first.now.Add(time.Hour), WorkerUnheard: seed%2 == 0}
+		advance(first, random, random.IntN(12), func(start workflow.Report) {
+			if random.IntN(2) == 0 {
+				evidence.Starts = append(evidence.Starts, workflow.Report{Key: start.Key})
+				know(workflow.JobNode(start.Key.Job))
+			}
+		})
+		if saved.record.Settled {
+			continue
+		}
+
+		jobs := append(saved.Jobs, make([]workflow.JobStatus, len(w.Jobs)-len(saved.Jobs))...)
+		changes := core.NewRun(saved.record, spec, workflow.Progress{Jobs: jobs, Marks: saved.Marks}).Restore(evidence)
+		saved.record, saved.Jobs, saved.Marks = changes.Run, jobs, changes.Marks
+		d.disk, d.now = first.disk, evidence.Now
+		d.crash()
+		d.Attached(local, 0, nil)
+		advance(d, random, 3, func(start workflow.Report) { t.Fatalf("seed %d: %s started before a resume", seed, start.Key) })
+		d.save()
+		d.steer("run", core.Resume{}, nil)
+		d.save()
+		advance(d, random, 200, func(start workflow.Report) {
+			if known[start.Key.Job] {
+				t.Fatalf("seed %d: %s repeats a job", seed, start.Key)
+			}
+		})
+		if run := d.byID["run"]; !run.Record().State.Ended() || run.Record().InDoubt {
+			t.Fatalf("seed %d: the run is not over: %+v", seed, run.Reasons())
+		}
+	}
+}
+
+func randomGraph(random *rand.Rand) *workflow.Workflow {
+	w := newWorkflow()
+	w.Templates = []workflow.Template{{Resources: workflow.Resources{Nodes: 1, Cores: 1}, Retry: workflow.Retry{Times: 2}}}
+	for j := range 12 {
+		job := workflow.Job{ID: fmt.Sprint(j)}
+		switch {
+		case j < 2:
+		case random.IntN(4) == 0:
+			job.After = []workflow.Node{workflow.JoinNode(workflow.JoinIndex(len(w.Joins)))}
+			w.Joins = append(w.Joins, workflow.Join{Members: []workflow.JobIndex{workflow.JobIndex(random.IntN(j - 1)), workflow.JobIndex(j - 1)}})
+		case random.IntN(3) > 0:
+			job.After = []workflow.Node{workflow.JobNode(workflow.JobIndex(random.IntN(j)))}
+		}
+		w.Jobs = append(w.Jobs, job)
+	}
+	return w
+}
+
+// advance has the local worker start what it is given, and end some of what it has, mostly well.
+func advance(d *driver, random *rand.Rand, steps int, started func(workflow.Report)) {
+	for range steps {
+		run := d.byID["run"]
+		for j := range workflow.JobIndex(len(run.Spec().Workflow.Jobs)) {
+			if job := run.Job(j); job.State == workflow.Running && random.IntN(2) == 0 {
+				key := workflow.AttemptKey{Run: "run", Job: j, Number: int32(len(job.Attempts))}
+				end := workflow.Report{Key: key, StartedAt: d.now.Add(-time.Second), EndedAt: d.now, Outcome: workflow.Exited(random.IntN(5) / 4)}
+				d.Heard(local, workflow.News{Reports: []workflow.Report{end}})
+			}
+		}
+		for _, start := range d.Decide().Start {
+			report := workflow.Report{Key: start.Task.Key, StartedAt: d.now}
+			d.Heard(local, workflow.News{Reports: []workflow.Report{report}})
+			started(report)
+		}
+		d.pass(time.Second)
+	}
+}
