@@ -68,6 +68,7 @@ func TestRestoreAfterDamage(t *testing.T) {
 	}
 	t.Run("local", func(t *testing.T) { test(t, localUser(t)) })
 	t.Run("slurm", func(t *testing.T) { t.Parallel(); test(t, slurmUser(t, harness.Slurm(t))) })
+	t.Run("pbs", func(t *testing.T) { test(t, pbsUser(t, withoutHistory)) })
 }
 
 // TestRestoreOfARunThatHasSinceEnded restores into another home's running engine, with only logs to go by.
@@ -138,6 +139,7 @@ func TestRemovalLeavesNoEnvironment(t *testing.T) {
 	}
 	t.Run("local", func(t *testing.T) { test(t, localUser(t)) })
 	t.Run("slurm", func(t *testing.T) { t.Parallel(); test(t, slurmUser(t, harness.Slurm(t))) })
+	t.Run("pbs", func(t *testing.T) { test(t, pbsUser(t, withoutHistory)) })
 }
 
 func TestRemovalKeepsPagesAndRequestsSound(t *testing.T) {
