@@ -3,6 +3,7 @@ package core_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -53,9 +54,12 @@ func TestRestoreRepeatsNoKnownStart(t *testing.T) {
 			continue
 		}
 
-		jobs := append(saved.Jobs, make([]workflow.JobStatus, len(w.Jobs)-len(saved.Jobs))...)
-		changes := core.NewRun(saved.record, spec, workflow.Progress{Jobs: jobs, Marks: saved.Marks}).Restore(evidence)
-		saved.record, saved.Jobs, saved.Marks = changes.Run, jobs, changes.Marks
+		changes := core.NewRun(saved.record, spec, workflow.Progress{Jobs: slices.Clone(saved.Jobs), Marks: saved.Marks}).Restore(evidence)
+		saved.record, saved.Marks = changes.Run, changes.Marks
+		saved.Jobs = append(saved.Jobs, make([]workflow.JobStatus, len(w.Jobs)-len(saved.Jobs))...)
+		for _, change := range changes.Jobs {
+			saved.Jobs[change.Job] = change.Status
+		}
 		d.disk, d.now = first.disk, evidence.Now
 		d.crash()
 		d.Attached(local, 0, nil)
