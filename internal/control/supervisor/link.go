@@ -136,10 +136,13 @@ func (u *user) adopt(l *link) error {
 // part acts on the last report of an engine, whose link is nil if it was never tied.
 func (u *user) part(l *link, last tether.Report) {
 	var failure error
+	words := strings.ToValidUTF8(last.Failure[:min(len(last.Failure), tether.MaxFailure)], "")
 	switch last.Stage {
 	case tether.Done, tether.Stopped:
-	case tether.Failed, tether.Elsewhere:
-		failure = errors.New(strings.ToValidUTF8(last.Failure[:min(len(last.Failure), tether.MaxFailure)], ""))
+	case tether.Failed:
+		failure = errors.New(words)
+	case tether.Elsewhere:
+		failure = ElsewhereError(words)
 	default:
 		failure = errDied
 	}
@@ -166,6 +169,11 @@ func (u *user) part(l *link, last tether.Report) {
 		u.keepUp()
 	}
 }
+
+// An ElsewhereError is an engine's word that another host has the user's state.
+type ElsewhereError string
+
+func (e ElsewhereError) Error() string { return string(e) }
 
 var errDied = errors.New("it died, or stopped answering; its log may say why")
 

@@ -15,6 +15,8 @@ import (
 type homeRoute struct {
 	home    home.Home
 	starter starter
+
+	throughService bool // at the last start
 }
 
 func (r *homeRoute) dial(ctx context.Context) (net.Conn, error) {
@@ -29,12 +31,16 @@ func (r *homeRoute) start(ctx context.Context, notify func(string)) (net.Conn, e
 	if socket := r.startUserService(ctx, notify); socket != nil {
 		return socket, nil
 	}
-	if conn, err := tether.Call(ctx); !errors.Is(err, tether.ErrNoService) {
+	conn, err := tether.Call(ctx)
+	if r.throughService = !errors.Is(err, tether.ErrNoService); r.throughService {
 		return conn, err
 	}
 	return r.starter.dial(ctx, notify)
 }
 
 func (r *homeRoute) whereabouts() string {
+	if r.throughService {
+		return "through the system service, of which `systemctl status sluice` tells; its log is " + r.home.Log()
+	}
 	return fmt.Sprintf("on %s; its log is %s", cmp.Or(r.home.OtherHost(), r.home.Socket()), r.home.Log())
 }

@@ -87,6 +87,8 @@ func admit(ctx context.Context, _ *tap.Info) (context.Context, error) {
 	code := codes.FailedPrecondition
 	if _, barred := errors.AsType[supervisor.BarredError](refusal); barred {
 		code = codes.PermissionDenied
+	} else if _, ok := errors.AsType[supervisor.ElsewhereError](refusal); ok {
+		code = codes.Unavailable // a command that looks again finds the other host
 	}
 	answer, _ := status.New(code, strings.ToValidUTF8(refusal.Error(), "")).WithDetails(&pb.NoEngine{}) // which always encodes
 	return ctx, answer.Err()
