@@ -41,8 +41,11 @@ keep() {
 	read -r || true
 }
 
-# Leaves enabled only the journal, D-Bus and logind.
+# Takes out any Sluice that the host has, and leaves enabled only the journal, D-Bus and logind.
 furnish() {
+	rm -rf /run/systemd /var/lib/man-db/auto-update # with which every installation would index the manual
+	[[ ! -e /var/lib/dpkg/info/sluice.list ]] || dpkg --purge sluice >&2
+	rm -rf /usr/{,local/}{bin/sluice,lib/systemd/system/sluice*,share/sluice} /var/lib/{sluice,misc/sluice.enabled}
 	rm -rf /{etc,lib}/systemd/system/*.{wants,requires} /etc/systemd/{user/*.wants,system/default.target} \
 		/lib/systemd/system-generators /usr/sbin/policy-rc.d /etc/{fstab,hosts,hostname,machine-id,sluice} \
 		/var/lib/systemd/linger /var/lib/dbus/machine-id /var/log/journal
