@@ -81,16 +81,16 @@ func hasManualAndCompletions(t *testing.T, u *harness.User) {
 	contains(t, u.Shell(`fish -c 'complete -C "sluice logs pri"'`), "primes")
 }
 
-func verifiesUnits(t *testing.T, m *machine.Machine) {
+func verifiesUnits(t *testing.T, m *machine.Machine, prefix string) {
 	t.Helper()
-	equal(t, "systemd-analyze", m.Run("systemd-analyze verify sluice.service sluice.socket sluice-engine@0.service"), "")
+	equal(t, "systemd-analyze", m.Run(`systemd-analyze verify "$1"/lib/systemd/system/sluice*`, prefix), "")
 }
 
 func testPackage(t *testing.T, r release) {
 	m := harness.Machine(t, machine.Systemd)
 	m.Run(`dpkg -i "$1"`, r.deb)
 	equal(t, "the units", m.Run("echo $(systemctl is-enabled sluice.{socket,service}; systemctl is-active sluice.{socket,service})"), "enabled enabled active active")
-	verifiesUnits(t, m)
+	verifiesUnits(t, m, "/usr")
 	u := harness.UserIn(t, m, m.AddAccount("ann"))
 	runsAnExample(t, u, "/usr")
 	hasManualAndCompletions(t, u)
@@ -136,7 +136,7 @@ func testMakeAsRoot(t *testing.T, r release) {
 		cd /tmp/stage; ls usr/bin/sluice usr/lib/systemd/system/sluice.socket etc/pam.d/sluice; [ ! -e /etc/sluice ]`, r.clone)
 	m.Write("/etc/sluice/service.toml", "# mine")
 	m.Run(`make -C "$1" install; systemctl enable --now sluice`, r.clone)
-	verifiesUnits(t, m)
+	verifiesUnits(t, m, "/usr/local")
 	u := harness.UserIn(t, m, m.AddAccount("ann"))
 	runsAnExample(t, u, "/usr/local")
 	equal(t, "the engine's keeper", statusOfService(t, u).RunBy, "system_service")

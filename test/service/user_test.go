@@ -113,12 +113,24 @@ func TestUserServiceKeepsToItsHost(t *testing.T) {
 	m, a, u, _ := loggedInUser(t)
 	u.Exits(0, "service", "install")
 	host := statusOfService(t, u).Unit.Host
+	run := u.Submit(gated) // which keeps the state on this host
+	u.AwaitFile("first")
 	u.Exits(0, "stop")
 
 	m.Run("hostname login2")
 	equal(t, "the condition", a.Run("systemctl --user start sluice; systemctl --user show --value -p ConditionResult sluice"), "no")
 	contains(t, u.Exits(1, "service", "install"), "belongs to another host")
 	contains(t, u.Exits(0, "service", "status"), "for "+host+", is not running here")
+
+	m.Run(`hostname "$1"`, host)
+	u.Exits(0, "status")
+	finishesOnce(t, u, run)
+	harness.Eventually(t, "the state was set free", func() bool {
+		u.Exits(0, "status")
+		return a.Try(`sluice stop; [ ! -L "$1/owner" ]`, u.Home).Code == 0
+	})
+	m.Run("hostname login2")
+	contains(t, u.Exits(0, "service", "install"), "for login2, is active")
 }
 
 func TestUserServiceWithoutAManager(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 // none is installed here or it does not start, and the caller then tries other ways.
 func (r *homeRoute) startUserService(ctx context.Context, notify func(string)) net.Conn {
 	service, err := userservice.Of(r.home)
-	if err != nil || !service.Here() {
+	if err != nil || !service.Here() || r.home.OtherHost() != "" {
 		return nil
 	}
 	// For a moment, systemd takes an engine that is leaving for one that runs.
