@@ -6,6 +6,8 @@ type Terms struct {
 	Drained string `json:"drained"`
 	// Barred says why no run is taken from this user.
 	Barred string `json:"barred"`
+	// NoRemote says why the engine takes no remote calls.
+	NoRemote string `json:"no_remote"`
 
 	MaxRuns         int `json:"max_runs"`          // that are unfinished
 	MaxWorkflowJobs int `json:"max_workflow_jobs"` // in one run

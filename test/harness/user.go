@@ -128,6 +128,11 @@ type Result struct {
 	Code           int
 }
 
+// environment keeps whatever the user runs from the real home, the network and a real remote engine.
+func (u *User) environment() []string {
+	return slices.Concat(os.Environ(), []string{"SLUICE_HOME=" + u.Home, "SLUICE_LISTEN=127.0.0.1:0", "SLUICE_REMOTE="}, u.Env)
+}
+
 // Command prepares a call of sluice.
 func (u *User) Command(ctx context.Context, args ...string) *exec.Cmd {
 	if u.guest != nil {
@@ -135,7 +140,7 @@ func (u *User) Command(ctx context.Context, args ...string) *exec.Cmd {
 	}
 	argv := slices.Concat(u.Prefix, []string{Binary(u.t)}, args)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env = u.Dir, slices.Concat(os.Environ(), []string{"SLUICE_HOME=" + u.Home, "SLUICE_LISTEN=127.0.0.1:0"}, u.Env)
+	cmd.Dir, cmd.Env = u.Dir, u.environment()
 	return cmd
 }
 
@@ -156,7 +161,7 @@ func (u *User) Try(args ...string) Result {
 func (u *User) Shell(line string, args ...string) string {
 	u.t.Helper()
 	cmd := exec.Command("bash", append([]string{"-c", line, "bash"}, args...)...)
-	cmd.Dir, cmd.Env = u.Dir, slices.Concat(os.Environ(), u.Env)
+	cmd.Dir, cmd.Env = u.Dir, u.environment()
 	if u.guest != nil {
 		cmd = u.inside(context.Background(), cmd.Args)
 	}

@@ -405,7 +405,7 @@ func TestDocumentedCalls(t *testing.T) {
 	u := grantor(t)
 	needCommand(t, "grpcurl", "-version")
 	needCommand(t, "jq", "--version")
-	u.Env = append(u.Env, "SLUICE_HOME="+u.Home, "SLUICE_LISTEN=127.0.0.1:0", "dir="+u.Dir)
+	u.Env = append(u.Env, "dir="+u.Dir)
 	u.Exits(0, "remote", "grant", "laptop")
 	u.Exits(0, "remote", "grant", "viewer", "--token", "--read-only")
 	u.Write("hello.xml", `<workflow name="hello">`+job(`id="j"`, `until sluice events | grep -q resume; do sleep 0.2; done`)+`</workflow>`)

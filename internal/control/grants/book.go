@@ -10,13 +10,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"sluice/internal/control/settings"
+	"sluice/internal/interface/durable"
 )
 
 const bookVersion = 1
@@ -77,16 +75,7 @@ func (b book) write(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(path, content, 0o600); err != nil {
-		return err
-	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	_ = folder.Sync() // so that no crash undoes a revocation; some network file systems refuse
-	return nil
+	return durable.WriteFile(path, content, 0o600) // so that no crash undoes a revocation
 }
 
 func (b book) find(name string) (Grant, bool) {

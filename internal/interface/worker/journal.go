@@ -12,10 +12,10 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/google/renameio/v2"
 	"google.golang.org/protobuf/proto"
 
 	pb "sluice/api/sluice/v1"
+	"sluice/internal/interface/durable"
 	"sluice/internal/workflow"
 	"sluice/internal/workflow/frame"
 )
@@ -129,14 +129,8 @@ func (j *journal) rewrite() error {
 	j.used = len(content)
 	content = append(content, make([]byte, max(journalSize, j.used))...)
 	j.size = len(content)
-	if err := renameio.WriteFile(j.path, content, 0o600, renameio.WithTempDir(filepath.Dir(j.path))); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(j.path))
+	err := durable.WriteFile(j.path, content, 0o600)
 	if err != nil {
-		return err
-	}
-	if err := errors.Join(dir.Sync(), dir.Close()); err != nil {
 		return err
 	}
 	j.file, err = os.OpenFile(j.path, os.O_WRONLY, 0)
