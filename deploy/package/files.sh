@@ -12,7 +12,7 @@ program_files() {
 	echo "data bin/completions/fish $share/fish/vendor_completions.d/sluice.fish"
 	local shipped=(README.md docs examples schemas api/sluice/v1/*.proto deploy/grafana deploy/prometheus)
 	{ git ls-files --error-unmatch "${shipped[@]}" 2>/dev/null || find "${shipped[@]}" -type f ! -path '*/.*'; } | sort -u |
-		while read -r file; do echo "data $file $share/sluice/${file#deploy/}"; done
+		while read -r file; do echo "data $file $share/sluice/$file"; done
 }
 
 # service_files UNIT_FOLDER PAM_FAMILY

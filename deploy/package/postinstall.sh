@@ -15,9 +15,8 @@ fi
 
 [ -d /run/systemd/system ] || exit 0
 systemctl daemon-reload || true
-# Neither restart kills a job. One user's slow engine must not hold up the upgrade.
+# Each engine then sees that its program is new, and has the supervisor replace it. That kills no job.
 systemctl try-restart sluice.service || true
-systemctl try-restart --no-block 'sluice-engine@*.service' || true
 if [ "$new" ]; then
 	# Debian's wrapper obeys policy-rc.d.
 	"$(command -v deb-systemd-invoke || echo systemctl)" start sluice.socket sluice.service || true

@@ -13,4 +13,5 @@ fi
 if command -v systemctl >/dev/null; then
 	systemctl --quiet disable sluice.socket sluice.service || true
 fi
-rm -f /var/lib/misc/sluice.enabled
+# Engines started by hand would go on obeying a drain, and looking for the supervisor.
+rm -rf /var/lib/misc/sluice.enabled /var/lib/sluice/drained /run/sluice

@@ -84,7 +84,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	s := strings.ToLower(strings.TrimSpace(text))
 	switch {
 	case bareNumber.MatchString(s):
-		return 0, fmt.Errorf("%q is ambiguous without a unit; write %ss, %sm or %sh", text, s, s, s)
+		return 0, fmt.Errorf("%q is ambiguous without a unit; write %[2]ss for seconds, %[2]sm for minutes, %[2]sh for hours or %[2]sd for days", text, s)
 	case shortClock.MatchString(s):
 		return 0, fmt.Errorf("%q is ambiguous: it may be minutes:seconds or hours:minutes; write it like 01:30:00 or 1h30m", text)
 	}

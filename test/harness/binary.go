@@ -45,7 +45,7 @@ var build = sync.OnceValues(func() (string, error) {
 })
 
 func compile(program string, flags ...string) (string, error) {
-	path := filepath.Join(scratch, "bin", filepath.Base(program))
+	path := filepath.Join(scratch, "bin", program, filepath.Base(program)) // two may have one name
 	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{program})
 	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", program, err, out)

@@ -35,6 +35,10 @@ func TestAdministratorSteersAnyonesRuns(t *testing.T) {
 	u.finish(one)
 	contains(t, operator.Exits(0, "admin", "runs"), "No run is unfinished")
 	contains(t, h.log(), "by=operator1 user=user1")
+
+	run := h.Run(`cd /root; echo '<workflow><job id="a"><command>sleep 600</command></job></workflow>' >flow.xml; sluice submit flow.xml --site local`)
+	operator.Exits(0, "admin", "cancel", "root", run)
+	contains(t, h.Run(`sluice events "$1"`, run), "administrator operator1@")
 }
 
 func TestDrainLastsUntilItIsEnded(t *testing.T) {
@@ -43,9 +47,12 @@ func TestDrainLastsUntilItIsEnded(t *testing.T) {
 	u := h.person(h.AddAccount("user1"))
 	run := u.Submit(gated)
 	u.AwaitFile("first")
+	u.Exits(0, "pause", run, "--now")
+	u.Exits(0, "stop")
 	waited := make(chan machine.Result)
 	go func() { waited <- h.Try(`sluice admin drain "new disks" --wait 2>/run/waiting`) }()
-	harness.Eventually(t, "the drain waited", func() bool { return strings.Contains(h.Read("/run/waiting"), "1 job of user1") })
+	harness.Eventually(t, "the drain waited", func() bool { return strings.Contains(h.Read("/run/waiting"), "1 job of user1, who has some frozen") })
+	u.Exits(0, "resume", run)
 	contains(t, u.Exits(2, "submit", "flow.xml", "--site", "local"), "drained the service: new disks")
 	u.Write("go", "")
 	contains(t, (<-waited).Output, "No job is running on this host")
@@ -156,4 +163,34 @@ func TestReloadReachesTheEngines(t *testing.T) {
 	h.Write("/etc/sluice/config.toml", "")
 	h.Run("systemctl reload sluice")
 	u.AwaitFile("2")
+}
+
+func TestTermsFollowAGroupThatComesBack(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, machine.Systemd)
+	u := h.person(h.AddNetworkAccount("user1", "lab"))
+	h.configure(`group = "lab"`)
+	h.Run("cd /var/lib/extrausers; cp group saved; sed -i /^lab:/d group; systemctl restart sluice")
+	u.Shell("setsid sluice daemon >/dev/null 2>&1 &")
+	h.awaitEngines("[{user1 running}]")
+	u.Write("flow.xml", "<workflow>"+gated+"</workflow>")
+	contains(t, u.Exits(2, "submit", "flow.xml", "--site", "local"), "cannot be looked up at present")
+
+	h.Run("cd /var/lib/extrausers; cp saved group")
+	harness.Eventually(t, "a run was taken", func() bool { return u.Try("submit", "flow.xml", "--site", "local").Code == 0 })
+	u.KillEngine()
+	u.finish("flow")
+}
+
+func TestUnitsOwnLimitsStay(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, machine.Systemd)
+	u := h.person(h.AddAccount("user1"))
+	h.Write("/etc/systemd/system/sluice-engine@.service.d/own.conf", "[Service]\nTasksMax=500\n")
+	h.Run("systemctl daemon-reload")
+	u.Exits(0, "status")
+	h.Write("/etc/sluice/service.toml", "[limits]\nmemory = \"1G\"")
+	h.restartService()
+	share := fmt.Sprintf("systemctl show --property MemoryMax,TasksMax sluice-engine@%d", u.account.UID)
+	harness.Eventually(t, "both limits held", func() bool { return h.Run(share) == "MemoryMax=1073741824\nTasksMax=500" })
 }

@@ -3,8 +3,10 @@ package service
 import (
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"sluice/test/harness"
@@ -42,6 +44,12 @@ func newHost(t *testing.T, init machine.Init) *host {
 	}
 	h := &host{harness.Machine(t, init, deploy), t, init == machine.Systemd}
 	harness.InstallBinary(t, h.Machine)
+	for _, program := range []string{"curl", "promtool", "strace", "perl", "grpcurl"} {
+		path, err := exec.LookPath(program)
+		if harness.Need(t, err); !strings.HasPrefix(path, "/usr/") {
+			h.Run(`cp --remove-destination "$1" /usr/local/bin`, path) // out of a folder that users cannot enter
+		}
+	}
 	h.Run(`cd "$1"; cp systemd/* /etc/systemd/system; cp pam/debian /etc/pam.d/sluice; install -D -m 644 -t /etc/sluice service.toml`, deploy)
 	if h.systemd {
 		h.Run("systemctl enable --quiet --now sluice")

@@ -3,6 +3,7 @@ package service
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -111,4 +112,38 @@ func TestWatchdogReplacesAHungSupervisor(t *testing.T) {
 	harness.Eventually(t, "another was started", func() bool { now := h.supervisor(); return now != pid && now != 0 })
 	contains(t, h.log(), "Watchdog timeout")
 	equal(t, "engines", h.engines(), "[]")
+}
+
+func TestUpgradeOutlastsARefusedStart(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, machine.Systemd)
+	u := h.person(h.AddAccount("user1"))
+	run := u.Submit(gated)
+	u.AwaitFile("first")
+	h.Run("chage --expiredate 1 user1")
+	harness.InstallBinary(t, h.Machine)
+	h.restartService()
+	harness.Eventually(t, "the start was refused", func() bool { return strings.Contains(h.Run("sluice admin status"), "the system did not start it") })
+	h.Run("chage --expiredate -1 user1")
+	finishesOnce(t, u.User, run)
+}
+
+func TestSystemServiceComesBeforeTheUsersOwn(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, machine.Systemd)
+	u := h.person(h.AddAccount("user1"))
+	h.Run("systemctl stop sluice sluice.socket")
+	logOut := u.account.LogIn()
+	u.Exits(0, "service", "install")
+	u.Exits(0, "stop")
+
+	h.Run("systemctl start sluice")
+	contains(t, u.Exits(2, "service", "install"), "system service already keeps your engine")
+	u.Shell("systemctl --user start sluice")
+	run := u.Submit(gated)
+	u.AwaitFile("first")
+	equal(t, "the engine's keeper", statusOfService(t, u.User).RunBy, "system_service")
+	logOut()
+	h.Run(`systemctl stop "user@$1"`, strconv.Itoa(u.account.UID))
+	finishesOnce(t, u.User, run)
 }

@@ -16,6 +16,8 @@ func TestBadSettings(t *testing.T) {
 		"\n[sites.gpu]\nqueue = \"gpu\"":       `config.toml:2: sites.gpu.kind: write "slurm"`,
 		"[sites]\nslurm = {options = \"--x\"}": "config.toml:2: sites.slurm.options: write a list",
 		"[sites.pbs]\n\noptions = [\"x\"]":     "config.toml:3: sites.pbs.options: ",
+		"[metrics]\nretention = \"9d\"":        "retention belongs above the first [section]",
+		"retention = \"90\"":                   "90d for days",
 		"[sites.local]\nmemory = 16G":          "config.toml:2: cannot read `memory = 16G`",
 		"idle_exit = \"0s\"\n[sites.local":     "config.toml:1: idle_exit: the duration must be more than zero",
 		"\ndefault_site = \"gpu\"":             `config.toml:2: default_site: there is no site "gpu"`,
@@ -53,6 +55,10 @@ func TestReloadReachesLiveRuns(t *testing.T) {
 
 	u.Configure("[sites.local]\nmax_jobs = 3\ncors = 2")
 	contains(t, u.Exits(2, "reload"), "config.toml:3: unknown key sites.local.cors")
+	contains(t, u.Exits(0, "why", run, "j2"), "max_jobs 1")
+
+	u.Configure("[sites.local]\nmax_jobs = 3\n[metrics]\nlisten = '127.0.0.1:0'\ntoken_file = '/nowhere/token'")
+	contains(t, u.Try("reload").Stderr, "metrics.token_file")
 	contains(t, u.Exits(0, "why", run, "j2"), "max_jobs 1")
 
 	u.Configure("[sites.local]\nmax_jobs = 2")

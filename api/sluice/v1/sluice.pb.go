@@ -1022,7 +1022,9 @@ type Run struct {
 	// When it was last given a document.
 	ReadAt *timestamppb.Timestamp `protobuf:"bytes,20,opt,name=read_at,json=readAt,proto3" json:"read_at,omitempty"`
 	// Restored from a backup in which it was unfinished, and not resumed since.
-	InDoubt       bool `protobuf:"varint,21,opt,name=in_doubt,json=inDoubt,proto3" json:"in_doubt,omitempty"`
+	InDoubt bool `protobuf:"varint,21,opt,name=in_doubt,json=inDoubt,proto3" json:"in_doubt,omitempty"`
+	// How many of its paused jobs have started.
+	Frozen        int32 `protobuf:"varint,22,opt,name=frozen,proto3" json:"frozen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1202,6 +1204,13 @@ func (x *Run) GetInDoubt() bool {
 		return x.InDoubt
 	}
 	return false
+}
+
+func (x *Run) GetFrozen() int32 {
+	if x != nil {
+		return x.Frozen
+	}
+	return 0
 }
 
 type Counts struct {
@@ -4379,7 +4388,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x04jobs\x18\x02 \x03(\tR\x04jobs\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\fR\x04text\x12\x16\n" +
 	"\x06packed\x18\x04 \x01(\bR\x06packed\x12\x1c\n" +
-	"\tunchecked\x18\x05 \x01(\bR\tunchecked\"\xb1\x06\n" +
+	"\tunchecked\x18\x05 \x01(\bR\tunchecked\"\xc9\x06\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12)\n" +
@@ -4404,7 +4413,8 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x06params\x18\x12 \x03(\v2\x1a.sluice.v1.Run.ParamsEntryR\x06params\x12\x19\n" +
 	"\bmax_jobs\x18\x13 \x01(\x05R\amaxJobs\x123\n" +
 	"\aread_at\x18\x14 \x01(\v2\x1a.google.protobuf.TimestampR\x06readAt\x12\x19\n" +
-	"\bin_doubt\x18\x15 \x01(\bR\ainDoubt\x1a9\n" +
+	"\bin_doubt\x18\x15 \x01(\bR\ainDoubt\x12\x16\n" +
+	"\x06frozen\x18\x16 \x01(\x05R\x06frozen\x1a9\n" +
 	"\vParamsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf0\x01\n" +

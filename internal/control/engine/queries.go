@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sort"
@@ -43,6 +44,23 @@ func (e *Engine) Runs(ctx context.Context, start, size int) (Page[core.Summary],
 				break
 			}
 			page.Items = append(page.Items, e.summary(record.ID))
+		}
+		return page, nil
+	})
+}
+
+// Unfinished lists the runs that have not ended, newest first.
+func (e *Engine) Unfinished(ctx context.Context, start, size int) (Page[core.Summary], error) {
+	return ask(ctx, e, func() (page Page[core.Summary], _ error) {
+		runs := e.core.Unfinished()
+		slices.SortFunc(runs, func(a, b *core.Run) int {
+			return cmp.Or(cmp.Compare(b.Record().SubmittedAt, a.Record().SubmittedAt), cmp.Compare(a.Record().ID, b.Record().ID))
+		})
+		if runs = runs[min(start, len(runs)):]; len(runs) > size {
+			runs, page.Next = runs[:size], start+size
+		}
+		for _, run := range runs {
+			page.Items = append(page.Items, run.Summary())
 		}
 		return page, nil
 	})

@@ -15,6 +15,7 @@ import (
 	"sluice/internal/interface/command"
 	"sluice/internal/interface/worker"
 	"sluice/internal/processing/admit"
+	"sluice/internal/processing/core"
 	"sluice/internal/workflow"
 )
 
@@ -56,6 +57,22 @@ func (e *Engine) place(ctx context.Context, request Request) (*workflow.Spec, er
 		return nil, problems
 	}
 	return spec, nil
+}
+
+// Retune has live runs follow changed settings.
+func (e *Engine) Retune(config home.Config) {
+	sites := map[string]core.Tuning{}
+	for name, settings := range config.Sites {
+		sites[name] = tuningOf(settings)
+	}
+	e.post(func() { e.core.Retune(config.AgeingPeriod.Value, sites) })
+}
+
+func tuningOf(settings home.SiteConfig) core.Tuning {
+	if settings.Kind == workflow.Local {
+		return core.Tuning{MaxJobs: int(settings.MaxJobs)}
+	}
+	return core.Tuning{MaxJobs: cmp.Or(int(settings.MaxJobs), defaultBatchJobs), PollInterval: cmp.Or(settings.PollInterval.Value, defaultPollInterval)}
 }
 
 func (e *Engine) findSite(config home.Config, asked string, env workflow.Environment) (string, home.SiteConfig, error) {

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
-	"sluice/internal/control/home"
-	"sluice/internal/processing/core"
 	"sluice/internal/workflow"
 )
 
@@ -17,22 +14,6 @@ var ErrNotAllowed = errors.New("no run is taken")
 
 // SetTerms puts an administrator's terms in force.
 func (e *Engine) SetTerms(terms workflow.Terms) { e.post(func() { e.core.SetTerms(terms) }) }
-
-// Retune has live runs follow changed settings.
-func (e *Engine) Retune(config home.Config) {
-	sites := map[string]core.Tuning{}
-	for name, settings := range config.Sites {
-		sites[name] = tuningOf(settings)
-	}
-	e.post(func() { e.core.Retune(config.AgeingPeriod.Value, sites) })
-}
-
-func tuningOf(settings home.SiteConfig) core.Tuning {
-	if settings.Kind == workflow.Local {
-		return core.Tuning{MaxJobs: int(settings.MaxJobs)}
-	}
-	return core.Tuning{MaxJobs: cmp.Or(int(settings.MaxJobs), defaultBatchJobs), PollInterval: cmp.Or(settings.PollInterval.Value, defaultPollInterval)}
-}
 
 // reserve takes a place for a run that is about to be added or revived, if the terms allow it. It runs in the loop.
 func (e *Engine) reserve() (release func(), err error) {
@@ -53,21 +34,4 @@ func (e *Engine) checkSize(ctx context.Context, w *workflow.Workflow) error {
 		return refuse(fmt.Sprintf("the workflow has %d jobs, and the administrator's limit is %d", len(w.Jobs), most), "split it")
 	}
 	return err
-}
-
-// Unfinished lists the runs that have not ended, newest first.
-func (e *Engine) Unfinished(ctx context.Context, start, size int) (Page[core.Summary], error) {
-	return ask(ctx, e, func() (page Page[core.Summary], _ error) {
-		runs := e.core.Unfinished()
-		slices.SortFunc(runs, func(a, b *core.Run) int {
-			return cmp.Or(cmp.Compare(b.Record().SubmittedAt, a.Record().SubmittedAt), cmp.Compare(a.Record().ID, b.Record().ID))
-		})
-		if runs = runs[min(start, len(runs)):]; len(runs) > size {
-			runs, page.Next = runs[:size], start+size
-		}
-		for _, run := range runs {
-			page.Items = append(page.Items, run.Summary())
-		}
-		return page, nil
-	})
 }

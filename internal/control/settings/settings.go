@@ -22,9 +22,10 @@ type Reader struct {
 	// VitalProblems are those that leave the Vital key in doubt.
 	VitalProblems workflow.Problems
 
-	file   string
-	text   string                       // of all files, in lower case
-	places map[string]workflow.Position // by dotted key
+	file    string
+	topKeys map[string]bool
+	text    string                       // of all files, in lower case
+	places  map[string]workflow.Position // by dotted key
 }
 
 // A Composite is a field that reads itself, such as a set of named sections.
@@ -36,6 +37,10 @@ type Composite interface {
 func (r *Reader) ReadFile(path string, target any) {
 	if r.file = path; r.places == nil {
 		r.places = map[string]workflow.Position{}
+	}
+	r.topKeys = map[string]bool{}
+	for field := range reflect.TypeOf(target).Elem().Fields() {
+		r.topKeys[field.Tag.Get("toml")] = true
 	}
 	known := len(r.Problems)
 	r.readFile(target)
@@ -107,6 +112,9 @@ func (r *Reader) setTable(prefix string, table map[string]any, target any) {
 		field, known := fields[strings.ToLower(name)]
 		if !known {
 			keys := strings.Join(slices.Sorted(maps.Keys(fields)), ", ")
+			if prefix != "" && r.topKeys[strings.ToLower(name)] {
+				keys += ", and " + name + " belongs above the first [section]"
+			}
 			r.add(r.Place(key), fmt.Sprintf("unknown key %s; the keys here are %s", key, keys), false)
 			continue
 		}

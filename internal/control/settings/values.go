@@ -52,6 +52,12 @@ func setValue(field reflect.Value, value any) error {
 			return errors.New("write it as text, in quotes")
 		}
 		field.SetString(text)
+	case reflect.Bool:
+		truth, ok := value.(bool)
+		if !ok {
+			return errors.New("write true or false, without quotes")
+		}
+		field.SetBool(truth)
 	case reflect.Uint:
 		n, ok := value.(int64)
 		if !ok || n < 0 {

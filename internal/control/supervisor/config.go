@@ -24,7 +24,7 @@ type Config struct {
 	Metrics    home.MetricsConfig `toml:"metrics"`
 }
 
-// limits are for one user. A zero is no limit.
+// limits are for one user. A zero number is no limit.
 type limits struct {
 	MaxRuns         uint          `toml:"max_runs"`
 	MaxWorkflowJobs uint          `toml:"max_workflow_jobs"`
@@ -32,6 +32,7 @@ type limits struct {
 	Cores           uint          `toml:"cores"`
 	Memory          settings.Size `toml:"memory"`
 	Processes       uint          `toml:"processes"`
+	Remote          bool          `toml:"remote"`
 }
 
 func (l limits) share() launcher.Share {
@@ -74,7 +75,7 @@ func (c *Config) limitsOf(user account.Account) limits {
 // readConfig tells mistakes from names that the system does not know, which may only be out of reach for now.
 func readConfig(ctx context.Context) (config *Config, mistakes, unknownNames error) {
 	var r settings.Reader
-	config = new(Config)
+	config = &Config{Limits: limits{Remote: true}}
 	r.ReadFile(ConfigFile, config)
 	if config.Limits.check(&r, "limits"); r.Problems != nil {
 		return nil, r.Problems, nil

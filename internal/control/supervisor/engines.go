@@ -48,8 +48,8 @@ func (e Engine) Start() (Engine, error) {
 }
 
 func (u *user) describe() Engine {
-	u.supervisor.mu.Lock()
-	defer u.supervisor.mu.Unlock()
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	e := Engine{UID: uint32(u.uid), Presence: u.presenceLocked(), Failure: u.failure, user: u}
 	if e.Presence == Running {
 		e.Version, e.API = u.link.version, pb.NewSluiceClient(u.link.api)

@@ -30,7 +30,7 @@ type link struct {
 	conn    *net.UnixConn
 	version string
 	api     *grpc.ClientConn
-	ready   bool // guarded by the supervisor's lock
+	ready   bool // guarded by its user's lock
 	writing sync.Mutex
 }
 
@@ -69,14 +69,28 @@ func (l *link) write(message func() error) error {
 	return err
 }
 
-func (u *user) sendTerms() error {
+// sendTerms cuts off an engine that does not listen, which then hears when it is back.
+func (u *user) sendTerms() {
 	l := u.engine()
 	if l == nil {
-		return nil
+		return
 	}
-	// The terms are worked out under the link's lock, so that the newest are the last to be sent.
 	who, _ := u.standing()
-	return l.write(func() error { return json.NewEncoder(l.conn).Encode(u.supervisor.termsFor(who)) })
+	u.update(func() {
+		if u.link == l && who.barred == "" {
+			if err := enrol(u.uid); err != nil {
+				slog.Error("an engine will not come back after a reboot", "user", who.Name, "error", err)
+			}
+		}
+		if u.recheck != nil {
+			u.recheck.Stop()
+		}
+		if who.inDoubt {
+			u.recheck = time.AfterFunc(trusted, u.sendTerms)
+		}
+	})
+	// The terms are worked out under the link's lock, so that the newest are the last to be sent.
+	_ = l.write(func() error { return json.NewEncoder(l.conn).Encode(u.supervisor.termsFor(who)) })
 }
 
 // tie follows one engine from its first report to its end.
@@ -108,6 +122,9 @@ func (u *user) tie(conn *net.UnixConn) {
 	} else if report = next(); report.Stage == tether.Ready {
 		slog.Info("an engine is ready", "user", u.name(), "version", l.version)
 		u.update(func() { l.ready, u.failure, u.failedAt = true, nil, time.Time{} })
+		if err := u.confine(); err != nil { // the settings may have changed while no supervisor ran
+			slog.Error("an engine's limits are not in force", "user", u.name(), "error", err)
+		}
 		report = next()
 	}
 	u.part(l, report)
@@ -125,12 +142,8 @@ func (u *user) adopt(l *link) error {
 		}
 		u.link, u.stopped, u.tiedAt = l, false, time.Now()
 	})
-	if who.member {
-		if err := enrol(u.uid); err != nil {
-			slog.Error("an engine will not come back after a reboot", "user", who.Name, "error", err)
-		}
-	}
-	return u.sendTerms()
+	u.sendTerms()
+	return nil
 }
 
 // part acts on the last report of an engine, whose link is nil if it was never tied.
@@ -138,7 +151,7 @@ func (u *user) part(l *link, last tether.Report) {
 	var failure error
 	words := strings.ToValidUTF8(last.Failure[:min(len(last.Failure), tether.MaxFailure)], "")
 	switch last.Stage {
-	case tether.Done, tether.Stopped:
+	case tether.Done, tether.Stopped, tether.Outdated:
 	case tether.Failed:
 		failure = errors.New(words)
 	case tether.Elsewhere:
@@ -154,7 +167,7 @@ func (u *user) part(l *link, last tether.Report) {
 		if l != nil && time.Since(u.tiedAt) > startLimit {
 			u.retry = 0
 		}
-		u.link, u.stopped, u.failure = nil, failure == nil, failure
+		u.link, u.stopped, u.failure = nil, last.Stage == tether.Stopped, failure
 		if failure != nil && (!errors.Is(failure, errDied) || l == nil || !l.ready) { // one that had been serving is replaced at once
 			u.failedAt = time.Now()
 		}

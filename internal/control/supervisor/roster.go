@@ -8,10 +8,9 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/google/renameio/v2"
-
 	"sluice/internal/control/tether"
 	"sluice/internal/interface/account"
+	"sluice/internal/interface/durable"
 )
 
 // rosterDir has an empty file for each user whose engine runs or has reason to come back.
@@ -29,7 +28,7 @@ func enrol(uid account.UID) error {
 	if enrolled(uid) {
 		return nil
 	}
-	return keep(rosterFile(uid), "", 0o600)
+	return durable.WriteFile(rosterFile(uid), nil, 0o600)
 }
 
 func strikeOff(uid account.UID) error { return discard(rosterFile(uid)) }
@@ -44,25 +43,9 @@ func roster() (uids []account.UID, err error) {
 	return uids, err
 }
 
-// keep writes a file for good.
-func keep(path, content string, mode fs.FileMode) error {
-	if err := renameio.WriteFile(path, []byte(content), mode, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path))); err != nil {
-		return err
-	}
-	return syncFolderOf(path)
-}
-
 func discard(path string) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return syncFolderOf(path)
-}
-
-func syncFolderOf(path string) error {
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return durable.SyncFolder(filepath.Dir(path))
 }

@@ -3,7 +3,7 @@ package supervisor
 import (
 	"cmp"
 	"context"
-	"log/slog"
+	"fmt"
 	"sync"
 	"time"
 
@@ -13,8 +13,14 @@ import (
 // A standing is who a user is, and what the settings let them do.
 type standing struct {
 	account.Account
-	member, admin bool
+	admin bool
+	// barred says why they may not submit. It is in doubt if their groups could not be looked up.
+	barred  string
+	inDoubt bool
 }
+
+// trusted is how long a look-up lasts.
+const trusted = 5 * time.Second
 
 // A standingCache keeps a flood of callers from becoming a flood of look-ups.
 type standingCache struct {
@@ -27,7 +33,7 @@ type standingCache struct {
 
 // standing gives what it last knew along with an error.
 func (u *user) standing() (standing, error) {
-	const trusted, patience = 5 * time.Second, 8 * time.Second
+	const patience = 8 * time.Second
 	c, config := &u.known, u.supervisor.Config()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -36,22 +42,30 @@ func (u *user) standing() (standing, error) {
 		defer cancel()
 		who, err := account.Of(ctx, u.uid)
 		if c.err = err; err == nil {
-			c.standing = standing{who, config.Group == "" || belongs(ctx, who, config.Group), belongs(ctx, who, config.AdminGroup)}
+			c.standing = standingOf(ctx, who, config)
 		}
 		c.config, c.at = config, time.Now()
 	}
 	return c.standing, c.err
 }
 
-func belongs(ctx context.Context, who account.Account, group string) bool {
-	if who.UID == 0 || group == "" {
-		return who.UID == 0
+func standingOf(ctx context.Context, who account.Account, config *Config) standing {
+	s := standing{Account: who, admin: who.UID == 0}
+	if who.UID == 0 {
+		return s
 	}
-	in, err := who.In(ctx, group)
-	if err != nil {
-		slog.Warn("a user's groups are not known", "user", who.Name, "error", err)
+	if config.AdminGroup != "" {
+		s.admin, _ = who.In(ctx, config.AdminGroup) // in doubt, they are not
 	}
-	return in
+	if config.Group != "" {
+		rule := "Sluice on this host is for members of the group " + config.Group
+		if in, err := who.In(ctx, config.Group); err != nil {
+			s.barred, s.inDoubt = fmt.Sprintf("%s, which cannot be looked up at present: %v", rule, err), true
+		} else if !in {
+			s.barred = fmt.Sprintf("%s, and %s is not one", rule, who.Name)
+		}
+	}
+	return s
 }
 
 // name is the user's name, or their number if that has never been known.

@@ -20,6 +20,7 @@ import (
 
 	"sluice/internal/control/tether"
 	"sluice/internal/interface/account"
+	"sluice/internal/interface/durable"
 	"sluice/internal/interface/launcher"
 	"sluice/internal/workflow"
 )
@@ -34,7 +35,7 @@ type Supervisor struct {
 	reviving chan struct{} // has room for atOnce
 	changing sync.Mutex    // held through a reload or a drain
 
-	mu      sync.Mutex // also guards each user
+	mu      sync.Mutex
 	config  *Config
 	drained string
 	users   map[account.UID]*user
@@ -67,7 +68,9 @@ func New(ctx context.Context) (*Supervisor, error) {
 func (s *Supervisor) Revive() error {
 	uids, err := roster()
 	for _, uid := range uids {
-		s.user(uid).keepUp()
+		u := s.user(uid)
+		u.update(func() { u.stopped = false })
+		u.keepUp()
 	}
 	return err
 }
@@ -101,12 +104,16 @@ func (s *Supervisor) Reload(ctx context.Context, accept func(*Config) error) err
 	s.config = config
 	s.mu.Unlock()
 	slog.Info("the settings were read again")
-	return s.announce(func(u *user) error { return errors.Join(u.sendTerms(), u.confine()) })
+	return s.announce(func(u *user) error { u.sendTerms(); return u.confine() })
 }
 
-// Drain has every engine refuse runs and start no jobs, also after a reboot.
+// Drain has every engine refuse runs and start no jobs, also after a reboot. It brings
+// back those that were stopped, as only they can tell whether their jobs are over.
 func (s *Supervisor) Drain(reason string) error {
-	return s.changeDrain(func() error { return keep(tether.DrainFile, reason, 0o644) })
+	if err := s.changeDrain(func() error { return durable.WriteFile(tether.DrainFile, []byte(reason), 0o644) }); err != nil {
+		return err
+	}
+	return s.Revive()
 }
 
 // Undrain ends a drain.
@@ -124,10 +131,10 @@ func (s *Supervisor) changeDrain(change func() error) error {
 	s.mu.Lock()
 	s.drained = drained
 	s.mu.Unlock()
-	return cmp.Or(err, s.announce((*user).sendTerms))
+	return cmp.Or(err, s.announce(func(u *user) error { u.sendTerms(); return nil }))
 }
 
-// announce tells each running engine something. One that does not listen is cut off, and hears when it is back.
+// announce does something for each user whose engine is running.
 func (s *Supervisor) announce(tell func(*user) error) error {
 	var group errgroup.Group
 	group.SetLimit(atOnce)
@@ -137,7 +144,7 @@ func (s *Supervisor) announce(tell func(*user) error) error {
 				return nil
 			}
 			if err := tell(u); err != nil {
-				slog.Warn("an engine did not get its new terms", "uid", u.uid, "error", err)
+				return fmt.Errorf("the change did not reach the engine of %s: %w", u.name(), err)
 			}
 			return nil
 		})
@@ -161,11 +168,13 @@ func (s *Supervisor) user(uid account.UID) *user {
 }
 
 func (s *Supervisor) termsFor(who standing) workflow.Terms {
-	config := s.Config()
-	own := config.limitsOf(who.Account)
-	terms := workflow.Terms{Drained: s.Drained(), MaxRuns: int(own.MaxRuns), MaxWorkflowJobs: int(own.MaxWorkflowJobs), MaxJobs: int(own.MaxJobs)}
-	if !who.member {
-		terms.Barred = fmt.Sprintf("Sluice on this host is for members of the group %s, and %s is not one", config.Group, who.Name)
+	own := s.Config().limitsOf(who.Account)
+	terms := workflow.Terms{
+		Drained: s.Drained(), Barred: who.barred,
+		MaxRuns: int(own.MaxRuns), MaxWorkflowJobs: int(own.MaxWorkflowJobs), MaxJobs: int(own.MaxJobs),
+	}
+	if !own.Remote {
+		terms.NoRemote = "the administrator does not allow remote access"
 	}
 	return terms
 }

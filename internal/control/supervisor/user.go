@@ -1,10 +1,10 @@
 package supervisor
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -29,13 +29,14 @@ type user struct {
 	starts     singleflight.Group
 	changed    chan struct{} // wakes the one start that can be waiting
 
-	// Guarded by the supervisor's lock.
-	link     *link // nil while no engine is tied
-	failure  error // of the last engine or start
+	mu       sync.Mutex // also guards their place on the roster
+	link     *link      // nil while no engine is tied
+	failure  error      // of the last engine or start
 	failedAt time.Time
 	stopped  bool // on purpose
 	reviving bool
 	retry    time.Duration
+	recheck  *time.Timer // of a standing that is in doubt
 	tiedAt   time.Time
 }
 
@@ -44,9 +45,9 @@ func newUser(s *Supervisor, uid account.UID) *user {
 }
 
 func (u *user) update(change func()) {
-	u.supervisor.mu.Lock()
+	u.mu.Lock()
 	change()
-	u.supervisor.mu.Unlock()
+	u.mu.Unlock()
 	select {
 	case u.changed <- struct{}{}:
 	default:
@@ -55,15 +56,15 @@ func (u *user) update(change func()) {
 
 // engine returns the link to an engine that is tied, ready or not.
 func (u *user) engine() *link {
-	u.supervisor.mu.Lock()
-	defer u.supervisor.mu.Unlock()
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	return u.link
 }
 
 // outcome gives a ready engine, or a failure since a time, or neither.
 func (u *user) outcome(since time.Time) (*link, error) {
-	u.supervisor.mu.Lock()
-	defer u.supervisor.mu.Unlock()
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	switch {
 	case u.link != nil && u.link.ready:
 		return u.link, nil
@@ -99,8 +100,8 @@ func (u *user) start() (*link, error) {
 	who, err := u.standing()
 	if err != nil {
 		return nil, err
-	} else if !who.member && !enrolled(u.uid) { // what was begun may finish
-		return nil, BarredError(s.termsFor(who).Barred)
+	} else if who.barred != "" && !enrolled(u.uid) { // what was begun may finish
+		return nil, BarredError(who.barred)
 	}
 	if err := u.confine(); err != nil {
 		return nil, err
@@ -136,14 +137,17 @@ func (u *user) start() (*link, error) {
 
 func (u *user) confine() error {
 	who, err := u.standing()
-	return cmp.Or(err, u.supervisor.launcher.Confine(u.supervisor.ctx, u.uid, u.supervisor.Config().limitsOf(who.Account).share()))
+	if who.Name == "" {
+		return err
+	}
+	return u.supervisor.launcher.Confine(u.supervisor.ctx, u.uid, u.supervisor.Config().limitsOf(who.Account).share())
 }
 
 // keepUp tries to bring the engine back for as long as it is missed.
 func (u *user) keepUp() {
 	s := u.supervisor
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	if u.reviving {
 		return
 	}
@@ -167,8 +171,8 @@ func (u *user) keepUp() {
 }
 
 func (u *user) nextRetry() (pause time.Duration, missed bool) {
-	u.supervisor.mu.Lock()
-	defer u.supervisor.mu.Unlock()
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	if u.reviving = u.presenceLocked() == Missing; u.reviving {
 		u.retry = min(max(2*u.retry, firstRetry), lastRetry)
 	}
@@ -191,8 +195,8 @@ const (
 )
 
 func (u *user) presence() Presence {
-	u.supervisor.mu.Lock()
-	defer u.supervisor.mu.Unlock()
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	return u.presenceLocked()
 }
 

@@ -31,10 +31,19 @@ func Dial(ctx context.Context, path string) (net.Conn, error) {
 
 // Call connects the user to their engine through the service, which starts it if need be.
 func Call(ctx context.Context) (net.Conn, error) {
-	if !installed() || !usualHome(ctx) {
+	if !Serves(ctx) {
 		return nil, ErrNoService
 	}
 	return Dial(ctx, CallerSocket)
+}
+
+// Serves reports whether this process's engine is the service's to start, whenever that is running.
+func Serves(ctx context.Context) bool {
+	if !installed() {
+		return false
+	}
+	usual, err := usualHome(ctx)
+	return usual || err != nil // the supervisor will say what is wrong with the account
 }
 
 func installed() bool {
@@ -43,15 +52,15 @@ func installed() bool {
 }
 
 // usualHome reports whether this process has the engine that the service would start for its user.
-func usualHome(ctx context.Context) bool {
+func usualHome(ctx context.Context) (bool, error) {
 	if os.Getenv("SLUICE_HOME") != "" {
-		return false
+		return false, nil
 	}
 	me, err := account.Of(ctx, account.UID(os.Getuid()))
-	if err != nil || me.Home == os.Getenv("HOME") {
-		return true
+	if err != nil {
+		return false, err
 	}
 	listed, _ := os.Stat(me.Home)
 	given, _ := os.Stat(os.Getenv("HOME"))
-	return os.SameFile(listed, given)
+	return me.Home == os.Getenv("HOME") || os.SameFile(listed, given), nil
 }

@@ -29,7 +29,7 @@ const (
 // A Stage is how far an engine has got.
 type Stage string
 
-// The stages. The last four end the connection; without one of them, the engine has died.
+// The stages. All but the first two end the connection; without one of them, the engine has died.
 const (
 	// Starting is answered with Terms.
 	Starting Stage = "starting"
@@ -38,7 +38,9 @@ const (
 	Done Stage = "done"
 	// Stopped was told to, and has.
 	Stopped Stage = "stopped"
-	Failed  Stage = "failed"
+	// Outdated is to be brought back, since its program has been replaced.
+	Outdated Stage = "outdated"
+	Failed   Stage = "failed"
 	// Elsewhere has failed because another host has the user's engine.
 	Elsewhere Stage = "elsewhere"
 )

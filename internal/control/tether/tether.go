@@ -29,6 +29,8 @@ type Tether struct {
 	cancel        context.CancelFunc
 	owner, admins chan net.Conn
 	answered      func()
+	outdated      context.Context
+	outdate       context.CancelFunc
 
 	mu     sync.Mutex
 	conn   *net.UnixConn
@@ -40,6 +42,7 @@ type Tether struct {
 func Attach(version string) *Tether {
 	t := &Tether{version: version, owner: make(chan net.Conn, waitingCallers), admins: make(chan net.Conn, waitingCallers)}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.outdated, t.outdate = context.WithCancel(context.Background())
 	if os.Getenv("SLUICE_HOME") != "" {
 		return t
 	}
@@ -51,22 +54,24 @@ func Attach(version string) *Tether {
 }
 
 func (t *Tether) keep() {
+	defer t.answered()
 	t.setTerms(termsWithoutSupervisor())
-	for !installed() {
-		if t.answered(); !t.sleep(rareRetry) {
-			return
+	for usual := false; ; {
+		pause := rareRetry
+		if installed() {
+			pause = retry
+			var unknown error
+			if !usual {
+				if usual, unknown = usualHome(t.ctx); !usual && unknown == nil {
+					t.setTerms(workflow.Terms{})
+					return
+				}
+			}
+			if usual {
+				t.listen()
+			}
 		}
-	}
-	if !usualHome(t.ctx) {
-		t.setTerms(workflow.Terms{})
-		t.answered()
-		return
-	}
-	for {
-		if conn, err := Dial(t.ctx, EngineSocket); err == nil {
-			t.listen(conn.(*net.UnixConn))
-		}
-		if t.answered(); !t.sleep(retry) {
+		if t.answered(); !t.sleep(pause) {
 			return
 		}
 	}
@@ -82,7 +87,12 @@ func (t *Tether) sleep(d time.Duration) bool {
 }
 
 // listen returns when the supervisor has gone. Its last terms stay in force.
-func (t *Tether) listen(conn *net.UnixConn) {
+func (t *Tether) listen() {
+	dialled, err := Dial(t.ctx, EngineSocket)
+	if err != nil {
+		return
+	}
+	conn := dialled.(*net.UnixConn)
 	defer conn.Close()
 	t.mu.Lock()
 	if t.ctx.Err() == nil {
@@ -97,9 +107,21 @@ func (t *Tether) listen(conn *net.UnixConn) {
 		if in.Decode(&terms) != nil {
 			return
 		}
-		t.setTerms(terms)
+		if t.setTerms(terms); programReplaced() {
+			t.outdate()
+		}
 	}
 }
+
+func programReplaced() bool {
+	path, _ := os.Executable()
+	running, _ := os.Stat("/proc/self/exe")
+	present, err := os.Stat(path)
+	return err == nil && !os.SameFile(running, present)
+}
+
+// Outdated ends when a supervisor is there, and the engine's program has been replaced by an upgrade.
+func (t *Tether) Outdated() context.Context { return t.outdated }
 
 func (t *Tether) setTerms(terms workflow.Terms) {
 	t.mu.Lock()
@@ -112,10 +134,12 @@ func (t *Tether) setTerms(terms workflow.Terms) {
 // take sorts a connection by who made it, and does not rely on the supervisor for that.
 func (t *Tether) take(conn *net.UnixConn) {
 	var line chan net.Conn
-	if uid, err := socket.Peer(conn); err == nil && int(uid) == os.Getuid() {
-		line = t.owner
-	} else if err == nil && uid == 0 {
+	switch uid, err := socket.Peer(conn); {
+	case err != nil:
+	case uid == 0 && conn.LocalAddr().String() != CallerSocket:
 		line = t.admins
+	case int(uid) == os.Getuid():
+		line = t.owner
 	}
 	select {
 	case line <- conn:
@@ -154,14 +178,19 @@ func (t *Tether) Serve(follow func(workflow.Terms)) (owner, supervisor net.Liste
 	return socket.NewInbox(t.owner), socket.NewInbox(t.admins)
 }
 
+// ErrOutdated is the cause of an end that makes way for a new program.
+var ErrOutdated = errors.New("its program has been replaced")
+
 // Leave tells the supervisor how the engine ended, and whether it has reason to come back.
-func (t *Tether) Leave(failure error, wanted bool) {
+func (t *Tether) Leave(cause error, wanted bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.cancel()
 	switch {
-	case failure != nil:
-		t.report(failed(failure))
+	case cause != nil && !errors.Is(cause, ErrOutdated):
+		t.report(failed(cause))
+	case wanted && errors.Is(cause, ErrOutdated):
+		t.report(Report{Stage: Outdated})
 	case wanted:
 		t.report(Report{Stage: Stopped})
 	default:
@@ -173,7 +202,7 @@ func (t *Tether) Leave(failure error, wanted bool) {
 func GiveUp(ctx context.Context, failure error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if errors.Is(failure, home.ErrBusy) || !installed() || !usualHome(ctx) {
+	if errors.Is(failure, home.ErrBusy) || !Serves(ctx) {
 		return
 	}
 	if conn, err := Dial(ctx, EngineSocket); err == nil {

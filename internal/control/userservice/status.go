@@ -2,9 +2,10 @@ package userservice
 
 import (
 	"context"
-	"fmt"
 	"os"
 
+	"sluice/internal/interface/account"
+	"sluice/internal/interface/launcher"
 	"sluice/internal/interface/userunit"
 )
 
@@ -47,7 +48,7 @@ func (s Service) KeeperOf(host string, pid int) Keeper {
 		return Unknown
 	case userunit.Holds(s.unit.Name(), pid) && s.Here():
 		return UserService
-	case userunit.Holds(fmt.Sprintf("sluice-engine@%d.service", os.Getuid()), pid):
+	case userunit.Holds(launcher.Unit(account.UID(os.Getuid())), pid):
 		return SystemService
 	default:
 		return Nobody

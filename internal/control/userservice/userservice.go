@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"sluice/internal/control/home"
+	"sluice/internal/control/tether"
 	"sluice/internal/interface/userunit"
 	"sluice/internal/workflow"
 )
@@ -51,6 +52,9 @@ func (s Service) Start(ctx context.Context) error {
 
 // Install sets the service up and starts it. It calls stop to end an engine that is in the way.
 func (s Service) Install(ctx context.Context, stop func() error) error {
+	if tether.Serves(ctx) && home.Exists(tether.CallerSocket) {
+		return workflow.Problems{{Cause: "this host's system service already keeps your engine running, also after a logout or a reboot", Fix: "there is nothing to install"}}
+	}
 	manager, err := userunit.FindManager()
 	if errors.Is(err, userunit.ErrNoManager) {
 		return fmt.Errorf("%w; log in directly rather than through su or sudo, or run `%s`", err, EnableLingering())
@@ -91,7 +95,11 @@ func (s Service) spec() (userunit.Spec, error) {
 		bad := all[slices.IndexFunc(all, func(text string) bool { return !utf8.ValidString(text) })]
 		err = workflow.Problems{{Cause: fmt.Sprintf("%+q is not valid UTF-8", bad), Fix: "systemd needs paths in UTF-8"}}
 	}
-	return userunit.Spec{Host: s.host, Program: program, Env: env}, err
+	spec := userunit.Spec{Host: s.host, Program: program, Env: env}
+	if os.Getenv("SLUICE_HOME") == "" {
+		spec.YieldTo = tether.CallerSocket
+	}
+	return spec, err
 }
 
 // ownPath prefers the path by which the program was called, which may be a link that upgrades move.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"syscall"
 
 	"github.com/coreos/go-systemd/v22/util"
@@ -43,22 +42,31 @@ func ForHost() (Launcher, error) {
 // units starts instances of sluice-engine@.service.
 type units struct{}
 
-func unit(uid account.UID) string { return fmt.Sprintf("sluice-engine@%d.service", uid) }
+// Unit names the one that runs a user's engine.
+func Unit(uid account.UID) string { return fmt.Sprintf("sluice-engine@%d.service", uid) }
 
 func (units) Launch(ctx context.Context, user account.Account) error {
-	_, err := command.System(ctx, "systemctl", "start", unit(user.UID))
+	_, err := command.System(ctx, "systemctl", "start", Unit(user.UID))
 	return err
 }
 
+// Confine leaves alone what it has never set, which a drop-in may.
 func (units) Confine(ctx context.Context, uid account.UID, share Share) error {
-	property := func(name string, value int64, suffix string) string {
-		if value == 0 {
-			return name + "="
+	var properties []string
+	add := func(name string, value int64, suffix string) {
+		if value > 0 {
+			properties = append(properties, fmt.Sprint(name, "=", value, suffix))
+		} else if _, err := os.Stat(fmt.Sprintf("/run/systemd/system.control/%s.d/50-%s.conf", Unit(uid), name)); err == nil {
+			properties = append(properties, name+"=")
 		}
-		return name + "=" + strconv.FormatInt(value, 10) + suffix
 	}
-	_, err := command.System(ctx, "systemctl", "set-property", "--runtime", unit(uid),
-		property("CPUQuota", 100*int64(share.Cores), "%"), property("MemoryMax", int64(share.Memory), ""), property("TasksMax", int64(share.Processes), ""))
+	add("CPUQuota", 100*int64(share.Cores), "%")
+	add("MemoryMax", int64(share.Memory), "")
+	add("TasksMax", int64(share.Processes), "")
+	if properties == nil {
+		return nil
+	}
+	_, err := command.System(ctx, "systemctl", append([]string{"set-property", "--runtime", Unit(uid)}, properties...)...)
 	return err
 }
 

@@ -28,6 +28,8 @@ func (u Unit) Name() string { return filepath.Base(string(u)) }
 type Spec struct {
 	Host, Program string
 	Env           workflow.Environment
+	// YieldTo, if set, is a path whose existence keeps the unit from starting.
+	YieldTo string
 }
 
 // The shell is there because systemd refuses a program whose path has a quote or a backslash.
@@ -37,7 +39,7 @@ Description=Sluice engine
 Documentation=man:sluice-service(1)
 # Other hosts may share this folder.
 ConditionHost=%[1]s
-
+%[4]s
 [Service]
 Type=notify
 ExecStart=/bin/sh -c 'exec "$$0" daemon' %[2]s
@@ -72,7 +74,11 @@ func (u Unit) write(spec Spec) error {
 	if err := os.MkdirAll(filepath.Dir(string(u)), 0o755); err != nil {
 		return err
 	}
-	return renameio.WriteFile(string(u), fmt.Appendf(nil, unitFormat, spec.Host, argument(spec.Program), &env), 0o644)
+	yield := ""
+	if spec.YieldTo != "" {
+		yield = "# The system service does this unit's work wherever it runs.\nConditionPathExists=!" + spec.YieldTo + "\n"
+	}
+	return renameio.WriteFile(string(u), fmt.Appendf(nil, unitFormat, spec.Host, argument(spec.Program), &env, yield), 0o644)
 }
 
 // Host is where the unit runs, or "" if it is not installed.

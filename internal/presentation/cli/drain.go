@@ -23,7 +23,7 @@ lasts, also through a reboot, until "sluice admin undrain".`,
 		Example: `  sluice admin drain "new disks, until 14:00" --wait && reboot`,
 		Args:    argsOfUse, ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	wait := addChoiceFlag(command, "wait", "wait until no job is running on this host, or anywhere", "no", "local", "all")
+	wait := addChoiceFlag(command, "wait", "wait until no job is running on this host, or is running or queued anywhere", "no", "local", "all")
 	command.Flags().Lookup("wait").NoOptDefVal = "local"
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
@@ -31,7 +31,7 @@ lasts, also through a reboot, until "sluice admin undrain".`,
 		if err := p.confirm(err, "The service is drained. To end that: sluice admin undrain"); err != nil || wait.word == "no" {
 			return err
 		}
-		return p.confirm(p.awaitQuiet(ctx, wait.word == "all"), map[string]string{"local": "No job is running on this host.", "all": "No job is running."}[wait.word])
+		return p.confirm(p.awaitQuiet(ctx, wait.word == "all"), map[string]string{"local": "No job is running on this host.", "all": "No job is running or queued."}[wait.word])
 	}
 	return command
 }
@@ -46,9 +46,6 @@ func (p *program) awaitQuiet(ctx context.Context, everywhere bool) error {
 		}
 		left := report.Undrained(service, everywhere)
 		if left == "" {
-			for _, gap := range report.Gaps(service) {
-				p.notify(gap)
-			}
 			return nil
 		} else if left != said {
 			p.notify("waiting for " + left)

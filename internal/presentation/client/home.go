@@ -28,12 +28,12 @@ func (r *homeRoute) dial(ctx context.Context) (net.Conn, error) {
 }
 
 func (r *homeRoute) start(ctx context.Context, notify func(string)) (net.Conn, error) {
-	if socket := r.startUserService(ctx, notify); socket != nil {
-		return socket, nil
-	}
 	conn, err := tether.Call(ctx)
 	if r.throughService = !errors.Is(err, tether.ErrNoService); r.throughService {
 		return conn, err
+	}
+	if socket := r.startUserService(ctx, notify); socket != nil {
+		return socket, nil
 	}
 	return r.starter.dial(ctx, notify)
 }

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -25,15 +24,19 @@ type annexes struct {
 	config home.Config
 }
 
+// open takes the annexes with the one whose change is hardest to undo last.
 func (a *annexes) open(config home.Config, all ...annex) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.all = all
-	if err := a.apply(config); err != nil {
-		slog.Warn("some settings are not in force until `sluice reload` works", "error", err)
+	a.all, a.config = all, config
+	for _, each := range all {
+		if err := each.Apply(config); err != nil {
+			slog.Warn("some settings are not in force until `sluice reload` works", "error", err)
+		}
 	}
 }
 
+// reload puts all of the settings in force, or none.
 func (a *annexes) reload(h home.Home, e *engine.Engine) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -41,17 +44,18 @@ func (a *annexes) reload(h home.Home, e *engine.Engine) error {
 	if err != nil {
 		return err
 	}
+	for i, each := range a.all {
+		if err := each.Apply(config); err != nil {
+			for _, changed := range a.all[:i] {
+				_ = changed.Apply(a.config) // at worst it is off, as after a start
+			}
+			return err
+		}
+	}
+	a.config = config
 	e.Retune(config)
 	slog.Info("the settings were read again")
-	return a.apply(config)
-}
-
-func (a *annexes) apply(config home.Config) (err error) {
-	a.config = config
-	for _, each := range a.all {
-		err = errors.Join(err, each.Apply(config))
-	}
-	return err
+	return nil
 }
 
 func (a *annexes) settings() home.Config {

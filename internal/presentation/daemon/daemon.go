@@ -39,7 +39,7 @@ type process struct {
 }
 
 // Run serves until ctx ends or a client says Stop. Jobs keep running afterwards.
-func Run(ctx context.Context, options Options) (err error) {
+func Run(ctx context.Context, options Options) error {
 	h, err := home.Locate()
 	var lease *home.Lease
 	if err == nil {
@@ -54,7 +54,17 @@ func Run(ctx context.Context, options Options) (err error) {
 	defer lease.Release()
 	keepLog(h)
 	p := &process{Options: options, home: h, lease: lease, tether: tether.Attach(options.Version)}
-	defer func() { p.tether.Leave(err, lease.Keep) }()
+	err = p.live(ctx)
+	if p.tether.Leave(err, lease.Keep); errors.Is(err, tether.ErrOutdated) {
+		slog.Info("the engine has stopped", "cause", err)
+		return nil
+	}
+	return err
+}
+
+// live starts the engine again for as long as that can mend what ended it.
+func (p *process) live(ctx context.Context) error {
+	h, lease := p.home, p.lease
 	for {
 		switch err := p.serve(ctx); {
 		case errors.Is(err, errAgain):
@@ -116,7 +126,7 @@ func (p *process) serve(ctx context.Context) (err error) {
 	keeper := grants.NewKeeper(h)
 	server := rpc.NewServer(life, e, rpc.Process{About: about, Grants: keeper, Stop: end, Reload: reload})
 	keeper.Serve = server.OpenRemote
-	extras.open(config, keeper, newMetricsAnnex(h, server), &retention{engine: e}, nodes.servedBy(server))
+	extras.open(config, nodes.servedBy(server), newMetricsAnnex(h, server), keeper, &retention{engine: e})
 	owner := rpc.Caller{Name: home.UserName() + "@" + host, Role: rpc.Owner}.Always
 	passedOn, fromSupervisor := p.tether.Serve(e.SetTerms)
 	doors := []func(){
@@ -129,6 +139,7 @@ func (p *process) serve(ctx context.Context) (err error) {
 	slog.Info("the engine has started", "version", options.Version, "pid", os.Getpid(), "socket", h.Socket())
 	if options.OnDemand {
 		go leaveWhenIdle(life, end, e, server, &extras)
+		defer context.AfterFunc(p.tether.Outdated(), func() { end(tether.ErrOutdated) })()
 	}
 
 	<-life.Done()

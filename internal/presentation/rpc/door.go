@@ -57,8 +57,8 @@ var allowed = map[string]Role{
 	pb.Sluice_GetEngine_FullMethodName:  everyone,
 	pb.Sluice_GetMetrics_FullMethodName: everyone,
 	pb.Sluice_ListRuns_FullMethodName:   everyone,
-	pb.Sluice_GetRun_FullMethodName:     everyone,
 
+	pb.Sluice_GetRun_FullMethodName:     readers,
 	pb.Sluice_GetJob_FullMethodName:     readers,
 	pb.Sluice_ListJobs_FullMethodName:   readers,
 	pb.Sluice_Watch_FullMethodName:      readers,

@@ -36,7 +36,7 @@ func runMessage(r core.Summary) *pb.Run {
 	run := &pb.Run{
 		Id: string(r.ID), Name: valid(r.Name), State: pb.RunState(r.State + 1), Site: r.Site, Directory: r.Dir, File: r.Source.File,
 		Params: r.Source.Params, ReadAt: timestamp(r.Source.ReadAt), MaxJobs: int32(r.MaxJobs),
-		Priority: r.Priority, Jobs: c.Total(), SubmittedAt: timestamp(r.SubmittedAt), EndedAt: timestamp(r.EndedAt),
+		Priority: r.Priority, Frozen: r.Frozen, Jobs: c.Total(), SubmittedAt: timestamp(r.SubmittedAt), EndedAt: timestamp(r.EndedAt),
 		Cancelling: r.Cancelled && r.State == workflow.RunRunning, Trouble: valid(r.Trouble), InDoubt: r.InDoubt,
 		UsedCoreSeconds: r.Used, AllocatedCoreSeconds: r.Used + r.Idle,
 		Counts: &pb.Counts{

@@ -85,7 +85,7 @@ func outline(r *pb.Run) *pb.Run {
 	clip := supervisor.Clip
 	return &pb.Run{
 		Id: clip(r.GetId()), Name: clip(r.GetName()), Site: clip(r.GetSite()), Trouble: clip(r.GetTrouble()),
-		State: r.GetState(), Cancelling: r.GetCancelling(), Priority: r.GetPriority(), Jobs: r.GetJobs(), Counts: r.GetCounts(), MaxJobs: r.GetMaxJobs(),
+		State: r.GetState(), Cancelling: r.GetCancelling(), Priority: r.GetPriority(), Jobs: r.GetJobs(), Counts: r.GetCounts(), Frozen: r.GetFrozen(), MaxJobs: r.GetMaxJobs(),
 		SubmittedAt: validTime(r.GetSubmittedAt()), EndedAt: validTime(r.GetEndedAt()),
 	}
 }

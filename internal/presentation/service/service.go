@@ -48,7 +48,7 @@ func Run(ctx context.Context, version string) error {
 	}
 	defer context.AfterFunc(ctx, server.Stop)()
 	managed.OnHangup(ctx, func() error { return api.reload(ctx) })
-	go managed.Watchdog(ctx, func() { s.Engines() })
+	go managed.Watchdog(ctx, func() { s.Config() })
 	managed.Ready()
 	slog.Info("the supervisor has started", "version", version)
 	if drained := s.Drained(); drained != "" {

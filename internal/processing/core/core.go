@@ -116,6 +116,16 @@ func (c *Core) Counts() (running, unsettled int) {
 	return running, len(c.runs)
 }
 
+// Unfinished returns the runs that have not ended, in no order.
+func (c *Core) Unfinished() (runs []*Run) {
+	for _, r := range c.runs {
+		if !r.record.State.Ended() && !r.record.Pilots {
+			runs = append(runs, r)
+		}
+	}
+	return runs
+}
+
 // Site returns a site's kind, and the environment of the last run added to it.
 func (c *Core) Site(key workflow.SiteKey) (workflow.SiteKind, workflow.Environment) {
 	s := c.site(key)

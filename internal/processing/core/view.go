@@ -11,6 +11,7 @@ import (
 type Summary struct {
 	workflow.Run
 	TimeLeft *time.Duration
+	Frozen   int32 // those of its paused jobs that have started
 	Trouble  string
 }
 
@@ -44,6 +45,7 @@ func (r *Run) Marks() []workflow.Mark { return r.marks }
 func (r *Run) Summary() Summary {
 	summary := Summary{Run: r.record, Trouble: r.Trouble()}
 	summary.State = r.Phase()
+	summary.Frozen = r.tallies.paused[workflow.Running]
 	for state, paused := range r.tallies.paused {
 		summary.Counts[state] -= paused
 		summary.Counts[workflow.Paused] += paused

@@ -69,18 +69,20 @@ func UsersChanges(out *text.Printer, changes []*pb.Change, verb string) {
 func Undrained(service *pb.Service, everywhere bool) string {
 	var left []string
 	for _, e := range service.Engines {
-		var jobs int32
+		var jobs, frozen int32
 		for _, run := range e.Runs {
-			if c := run.GetCounts(); run.Site == string(workflow.Local) {
-				jobs += c.GetRunning() + c.GetQueued()
-			} else if everywhere {
-				jobs += c.GetRunning()
+			if everywhere || run.Site == string(workflow.Local) {
+				jobs += run.GetCounts().GetRunning() + run.GetCounts().GetQueued() + run.Frozen
 			}
+			frozen += run.Frozen
 		}
-		if jobs > 0 {
+		switch {
+		case jobs > 0 && frozen > 0:
+			left = append(left, text.Count(jobs, "job")+" of "+e.User+", who has some frozen")
+		case jobs > 0:
 			left = append(left, text.Count(jobs, "job")+" of "+e.User)
-		} else if e.Presence == pb.Presence_PRESENCE_STARTING || e.Presence == pb.Presence_PRESENCE_RUNNING && e.Trouble != "" {
-			left = append(left, "an answer from the engine of "+e.User)
+		case e.Presence != pb.Presence_PRESENCE_RUNNING || e.Trouble != "":
+			left = append(left, fmt.Sprintf("the engine of %s (%s)", e.User, cmp.Or(e.Trouble, shape.Word(e.Presence))))
 		}
 	}
 	return someNames(left)
