@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 )
@@ -18,6 +19,8 @@ type Node struct {
 	*User
 	Name  string
 	enter []string
+	// PowerOff ends all of the node's processes at once.
+	PowerOff func()
 }
 
 // A View is how a node has the user's files.
@@ -70,10 +73,11 @@ func newNode(u *User, name string, view View) (n *Node, pid int) {
 	if _, err := bufio.NewReader(out).ReadString('\n'); err != nil {
 		Need(u.t, fmt.Errorf("making a login node: %w: %s", holder.Wait(), &complaint))
 	}
-	u.t.Cleanup(func() { _, _ = holder.Process.Kill(), holder.Wait() })
+	powerOff := sync.OnceFunc(func() { _, _ = holder.Process.Kill(), holder.Wait() })
+	u.t.Cleanup(powerOff)
 
 	pid = holder.Process.Pid
-	n = &Node{User: new(*u), Name: name, enter: []string{"nsenter"}}
+	n = &Node{User: new(*u), Name: name, PowerOff: powerOff, enter: []string{"nsenter"}}
 	for _, kind := range []string{"net=%s/net", "uts=%s/uts", "mount=%s/mnt", "pid=%s/pid_for_children"} {
 		n.enter = append(n.enter, fmt.Sprintf("--"+kind, fmt.Sprintf("/proc/%d/ns", pid)))
 	}

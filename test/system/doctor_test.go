@@ -157,6 +157,13 @@ func TestDoctorOnPilotsThatCannotWork(t *testing.T) {
 		u.Env = append(u.Env, "SLUICE_LISTEN="+taken)
 		contains(t, doctor(t, u, 0), "ok shared_folder", "warning engine_port", "address already in use", "skipped worker")
 	})
+	t.Run("range in use", func(t *testing.T) {
+		u := doctorsUser(t)
+		u.Env = append(u.Env, "SLUICE_LISTEN=")
+		_, port, _ := strings.Cut(taken, ":")
+		u.Configure(`listen = "` + taken + "-" + port + `"`)
+		contains(t, doctor(t, u, 0), "warning engine_port", "every port of "+taken, "listen in config.toml")
+	})
 }
 
 func TestDoctorCancelsItsJob(t *testing.T) {

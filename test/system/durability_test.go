@@ -156,7 +156,8 @@ func TestSecondEngine(t *testing.T) {
 	u.KillEngine()
 	contains(t, u.Exits(3, "status"), here, "--take-over")
 
-	successor := u.Command(t.Context(), "daemon", "--take-over")
+	contains(t, u.Exits(1, "daemon", "--take-over"), "job j of run "+run)
+	successor := u.Command(t.Context(), "daemon", "--take-over", "--host-is-gone")
 	must(t, successor.Start())
 	harness.Eventually(t, "the other host had the engine", func() bool { return u.Engine().PID != 0 })
 	u.Exits(0, "stop")

@@ -177,15 +177,92 @@ func TestUnfinishedRunsMoveOnlyWhenTold(t *testing.T) {
 		harness.Eventually(t, "the first job ended", func() bool { return a.Jobs(run)["first"].State == "succeeded" })
 		a.Exits(0, "stop")
 		contains(t, b.Exits(1, "daemon"), a.Name, "--take-over")
+		contains(t, b.Exits(0, "stop"), "No engine is running", a.Name)
 
-		wait := background(t, b, "daemon.log", "daemon", "--take-over")
-		harness.Eventually(t, "the second node had the engine", func() bool { return engineHost(t, a) == b.Name })
+		wait := takeOver(t, b)
 		a.Exits(0, "resume", run)
 		a.Exits(0, "wait", run)
 		equal(t, "the ledger", a.Read("ledger"), "login1\nlogin2\n")
 		a.Exits(0, "stop")
 		must(t, wait())
 	})
+}
+
+// takeOver returns once the node has the engine.
+func takeOver(t *testing.T, n *harness.Node, flags ...string) (wait func() error) {
+	wait = background(t, n, "daemon.log", append([]string{"daemon", "--take-over"}, flags...)...)
+	harness.Eventually(t, n.Name+" had the engine", func() bool { return engineHost(t, n) == n.Name })
+	return wait
+}
+
+func TestTakeOverRepeatsNoRunningJob(t *testing.T) {
+	onEachLayout(t, func(t *testing.T, a, b *harness.Node) {
+		run := a.Submit(job(`id="first"`, "hostname >> ledger; "+gate("go")) + job(`id="second" after="first"`, "hostname >> ledger"))
+		a.AwaitFile("ledger")
+		contains(t, b.Exits(1, "daemon", "--take-over"), "the engine on "+a.Name, "still running")
+		a.Exits(0, "stop")
+		contains(t, b.Exits(1, "daemon", "--take-over"), a.Name+" may still be running job first of run "+run, "--host-is-gone")
+		a.Write("go", "")
+		a.Do(`flock "$1/worker.lock" true`, a.Home)
+
+		wait := takeOver(t, b)
+		b.Exits(0, "wait", run)
+		equal(t, "the ledger", b.Do("cat ledger"), "login1\nlogin2")
+		b.Exits(0, "stop")
+		must(t, wait())
+	})
+}
+
+func TestTakeOverFromAHostThatIsGone(t *testing.T) {
+	a, b := twoNodes(t)
+	run := a.Submit(job(`id="j"`, "hostname >> ledger; [ $(hostname) = login2 ] || sleep infinity"))
+	a.AwaitFile("ledger")
+	a.PowerOff()
+	contains(t, b.Exits(1, "daemon", "--take-over"), "job j of run "+run)
+	contains(t, b.Exits(2, "daemon", "--host-is-gone"), "--take-over")
+	wait := takeOver(t, b, "--host-is-gone")
+	b.Exits(0, "wait", run)
+	equal(t, "the ledger", b.Read("ledger"), "login1\nlogin2\n")
+	b.Exits(0, "stop")
+	must(t, wait())
+}
+
+func TestListenSetting(t *testing.T) {
+	a, b := twoNodes(t)
+	ports := func() string {
+		return a.Do(`ss --listening --tcp --numeric --no-header | awk '{print $4}' | sort | xargs`)
+	}
+	a.Configure(`listen = "192.0.2.1:42000-42001"`)
+	a.Exits(0, "remote", "grant", "laptop")
+	for range 4 { // each port keeps its number
+		equal(t, "the ports", ports(), "192.0.2.1:42000 192.0.2.1:42001")
+		b.Exits(0, "status", "--remote", "laptop.pem")
+		b.Exits(0, "stop")
+		a.Exits(0, "status")
+	}
+	a.Configure(`listen = "127.0.0.1:42000-42001"`)
+	a.Exits(0, "reload")
+	contains(t, ports(), "127.0.0.1:4200")
+	a.Exits(0, "remote", "revoke", "laptop")
+
+	// The engine has no SLUICE_LISTEN, as under the system service.
+	a.Do("SLUICE_LISTEN=127.0.0.2:0 sluice remote grant near")
+	contains(t, ports(), "127.0.0.2:4200")
+	a.Exits(0, "stop")
+
+	a.Configure(`listen = "192.0.2.1:42001-42000"`)
+	a.Exits(0, "status")
+	equal(t, "the ports after a mistake", ports(), "")
+	contains(t, remoteState(t, a.User).Trouble, "config.toml:1", "is no range")
+	contains(t, b.Exits(3, "stop"), "could not open a port")
+	a.Exits(0, "stop")
+
+	a.Configure(`listen = "192.0.2.1:42000-42000"`)
+	a.Do(`rm "$1/remote.json"; sluice status`, a.Home)
+	contains(t, a.Exits(2, "remote", "grant", "more"), "every port of 192.0.2.1:42000-42000 is in use")
+	a.Exits(0, "stop")
+	a.Do("SLUICE_LISTEN=127.0.0.3:43000-43000 sluice status")
+	equal(t, "the ports with the variable", ports(), "127.0.0.3:43000")
 }
 
 func TestFirewallBetweenNodes(t *testing.T) {
@@ -196,9 +273,10 @@ func TestFirewallBetweenNodes(t *testing.T) {
 			a, b := twoNodes(t)
 			run := a.Submit(job(`id="j"`, gate("go")))
 			a.Do(`nft "add table inet wall; add chain inet wall in { type filter hook input priority 0; }; add rule inet wall in iifname wire $1"`, verdict)
-			contains(t, b.Exits(3, "status"), a.Name+" has your runs", "firewall", "Log in to "+a.Name)
+			contains(t, b.Exits(3, "status"), a.Name+" has your runs", "firewall", "Log in to "+a.Name, "listen in config.toml")
 			a.Write("go", "")
 			a.Exits(0, "wait", run)
+			contains(t, b.Exits(1, "daemon", "--take-over"), "--host-is-gone")
 
 			a.Configure(`idle_exit = "1s"`)
 			a.Exits(0, "reload")

@@ -38,8 +38,7 @@ func grantor(t *testing.T) *harness.User {
 
 func giveProfile(u *harness.User, profile string) {
 	u.Write("login/.profile", profile+"\n")
-	u.Write("login/getent", "#!/bin/sh\necho someone:x:1:1::/:/bin/sh\n")
-	u.PutOnPath(filepath.Join(u.Dir, "login"))
+	u.Write("login/.zprofile", ". ~/.profile\n") // the shell is that of whoever runs the tests
 	u.Env = append(u.Env, "HOME="+filepath.Join(u.Dir, "login"))
 }
 
@@ -314,7 +313,7 @@ func TestRemoteSettings(t *testing.T) {
 	contains(t, u.Exits(2, "remote", "grant", "a"), "already")
 	contains(t, u.Exits(2, "remote", "grant", "b", "--listen", "127.0.0.2"), "already listens")
 	u.Configure(fmt.Sprintf("[remote]\nlisten = %q", taken.Addr()))
-	contains(t, u.Try("reload").Stderr, "address already in use")
+	contains(t, u.Try("reload").Stderr, "for pilots")
 	l.Exits(0, "status")
 	u.Configure("[remote]\nlisten = \"a b\"")
 	contains(t, u.Exits(2, "reload"), "config.toml:2", "remote.listen")

@@ -120,7 +120,12 @@ type CreateGrantRequest struct {
 	// Absent means until it is revoked.
 	Lifetime *durationpb.Duration `protobuf:"bytes,4,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
 	// HOST, :PORT or HOST:PORT. It cannot differ from where other grants are served.
-	Listen        string `protobuf:"bytes,5,opt,name=listen,proto3" json:"listen,omitempty"`
+	Listen string `protobuf:"bytes,5,opt,name=listen,proto3" json:"listen,omitempty"`
+	// The HOST to listen on, unless listen or the settings' [remote] section has one.
+	DefaultHost string `protobuf:"bytes,6,opt,name=default_host,json=defaultHost,proto3" json:"default_host,omitempty"`
+	// Makes the call safe to repeat: a second one with this id gives new credentials
+	// in place of the first one's, which stop working.
+	RequestId     string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +191,20 @@ func (x *CreateGrantRequest) GetLifetime() *durationpb.Duration {
 func (x *CreateGrantRequest) GetListen() string {
 	if x != nil {
 		return x.Listen
+	}
+	return ""
+}
+
+func (x *CreateGrantRequest) GetDefaultHost() string {
+	if x != nil {
+		return x.DefaultHost
+	}
+	return ""
+}
+
+func (x *CreateGrantRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
 	}
 	return ""
 }
@@ -294,7 +313,7 @@ type ListGrantsResponse struct {
 	Grants []*Grant `protobuf:"bytes,1,rep,name=grants,proto3" json:"grants,omitempty"`
 	// The HOST:PORT to call; empty while nothing listens.
 	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	// Why nothing listens though a grant is in force; usually empty.
+	// Why nothing listens though a grant is in force, or why none may be made; usually empty.
 	Trouble       string `protobuf:"bytes,3,opt,name=trouble,proto3" json:"trouble,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -352,8 +371,10 @@ func (x *ListGrantsResponse) GetTrouble() string {
 }
 
 type RevokeGrantRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Makes the call safe to repeat: a second one with this id changes nothing.
+	RequestId     string `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -391,6 +412,13 @@ func (*RevokeGrantRequest) Descriptor() ([]byte, []int) {
 func (x *RevokeGrantRequest) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *RevokeGrantRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
 	}
 	return ""
 }
@@ -515,13 +543,16 @@ const file_sluice_v1_remote_proto_rawDesc = "" +
 	"granted_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tgrantedAt\x129\n" +
 	"\n" +
 	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x18\n" +
-	"\aexpired\x18\x06 \x01(\bR\aexpired\"\xaa\x01\n" +
+	"\aexpired\x18\x06 \x01(\bR\aexpired\"\xec\x01\n" +
 	"\x12CreateGrantRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
 	"\tread_only\x18\x02 \x01(\bR\breadOnly\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\bR\x05token\x125\n" +
 	"\blifetime\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x16\n" +
-	"\x06listen\x18\x05 \x01(\tR\x06listen\"y\n" +
+	"\x06listen\x18\x05 \x01(\tR\x06listen\x12!\n" +
+	"\fdefault_host\x18\x06 \x01(\tR\vdefaultHost\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\a \x01(\tR\trequestId\"y\n" +
 	"\x13CreateGrantResponse\x12&\n" +
 	"\x05grant\x18\x01 \x01(\v2\x10.sluice.v1.GrantR\x05grant\x12 \n" +
 	"\vcredentials\x18\x02 \x01(\fR\vcredentials\x12\x18\n" +
@@ -530,9 +561,11 @@ const file_sluice_v1_remote_proto_rawDesc = "" +
 	"\x12ListGrantsResponse\x12(\n" +
 	"\x06grants\x18\x01 \x03(\v2\x10.sluice.v1.GrantR\x06grants\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
-	"\atrouble\x18\x03 \x01(\tR\atrouble\"(\n" +
+	"\atrouble\x18\x03 \x01(\tR\atrouble\"G\n" +
 	"\x12RevokeGrantRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"[\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x02 \x01(\tR\trequestId\"[\n" +
 	"\x13RevokeGrantResponse\x12&\n" +
 	"\x05grant\x18\x01 \x01(\v2\x10.sluice.v1.GrantR\x05grant\x12\x1c\n" +
 	"\tremaining\x18\x02 \x01(\x05R\tremaining\"J\n" +

@@ -691,10 +691,12 @@ type JournalEntry struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Report *Report                `protobuf:"bytes,1,opt,name=report,proto3" json:"report,omitempty"`
 	// The attempt's first process, and a moment, counted from the boot, when it had that pid.
-	Pid           int32  `protobuf:"varint,2,opt,name=pid,proto3" json:"pid,omitempty"`
-	UptimeNanos   int64  `protobuf:"varint,3,opt,name=uptime_nanos,json=uptimeNanos,proto3" json:"uptime_nanos,omitempty"`
-	Version       int32  `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
-	BootId        string `protobuf:"bytes,5,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	Pid         int32  `protobuf:"varint,2,opt,name=pid,proto3" json:"pid,omitempty"`
+	UptimeNanos int64  `protobuf:"varint,3,opt,name=uptime_nanos,json=uptimeNanos,proto3" json:"uptime_nanos,omitempty"`
+	Version     int32  `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	BootId      string `protobuf:"bytes,5,opt,name=boot_id,json=bootId,proto3" json:"boot_id,omitempty"`
+	// The job's id, for those who read the journal without the workflow.
+	Job           string `protobuf:"bytes,6,opt,name=job,proto3" json:"job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -764,6 +766,13 @@ func (x *JournalEntry) GetBootId() string {
 	return ""
 }
 
+func (x *JournalEntry) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
 var File_sluice_v1_worker_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_worker_proto_rawDesc = "" +
@@ -824,13 +833,14 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x05Share\x12\x14\n" +
 	"\x05cores\x18\x01 \x01(\x05R\x05cores\x12\x12\n" +
 	"\x04gpus\x18\x02 \x01(\x05R\x04gpus\x12!\n" +
-	"\fmemory_bytes\x18\x03 \x01(\x03R\vmemoryBytes\"\xa1\x01\n" +
+	"\fmemory_bytes\x18\x03 \x01(\x03R\vmemoryBytes\"\xb3\x01\n" +
 	"\fJournalEntry\x12)\n" +
 	"\x06report\x18\x01 \x01(\v2\x11.sluice.v1.ReportR\x06report\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12!\n" +
 	"\fuptime_nanos\x18\x03 \x01(\x03R\vuptimeNanos\x12\x18\n" +
 	"\aversion\x18\x04 \x01(\x05R\aversion\x12\x17\n" +
-	"\aboot_id\x18\x05 \x01(\tR\x06bootId2?\n" +
+	"\aboot_id\x18\x05 \x01(\tR\x06bootId\x12\x10\n" +
+	"\x03job\x18\x06 \x01(\tR\x03job2?\n" +
 	"\bDispatch\x123\n" +
 	"\x06Attach\x12\x12.sluice.v1.Reports\x1a\x11.sluice.v1.Orders(\x010\x01B\x1fZ\x1dsluice/api/sluice/v1;sluicev1b\x06proto3"
 

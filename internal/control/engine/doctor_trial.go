@@ -91,7 +91,7 @@ func (t *trial) runInBatch(ctx context.Context) {
 	_, reach, err := t.engine.openGate()
 	if err != nil {
 		t.find(checkPort, Warning, "the engine cannot listen for pilots, so jobs will run direct: "+err.Error(),
-			"set SLUICE_LISTEN to an address of this host and a free port, then run `sluice stop`")
+			"set listen in config.toml to an address of this host and free ports, unset SLUICE_LISTEN, then run `sluice stop`")
 	} else if err = t.engine.stage(core.Recruit{Run: t.record, Spec: t.spec}); err != nil {
 		t.find(checkWorker, Warning, "pilots cannot be set up, so jobs will run direct: "+err.Error(), "make room in the directory for a copy of sluice")
 		t.spec.Workflow.Commands = testWorkflow().Commands
@@ -217,7 +217,7 @@ func (t *trial) judgeWorker(output string, reach []string) {
 	t.sound(checkWorker, "%s runs Sluice's worker", host)
 	if unreachable {
 		t.find(checkPort, Warning, fmt.Sprintf("%s cannot reach the engine at %s, so jobs will run direct%s", host, addresses, output),
-			"ask the administrator for a TCP port of this host that compute nodes may reach, set SLUICE_LISTEN to :PORT or HOST:PORT, then run `sluice stop`")
+			"ask the administrator for TCP ports of this host that compute nodes may reach, set listen in config.toml to :FIRST-LAST or HOST:FIRST-LAST, then run `sluice stop`")
 	} else {
 		t.sound(checkPort, "%s reached the engine at %s", host, addresses)
 	}

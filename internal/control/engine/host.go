@@ -8,8 +8,8 @@ import (
 	"sluice/internal/workflow"
 )
 
-// hostOf names this host if a directory is on its own disk.
-func hostOf(dir string) string {
+// hostWithDisk names this host if a directory is on its own disk.
+func hostWithDisk(dir string) string {
 	if !home.OnLocalDisk(dir) {
 		return ""
 	}
@@ -23,7 +23,7 @@ func checkHost(record workflow.Run) error {
 	if record.Host == "" {
 		return nil
 	}
-	if here := hostOf(record.Dir); here == "" || here == record.Host || home.Exists(record.Folder) {
+	if here := hostWithDisk(record.Dir); here == "" || here == record.Host || home.Exists(record.Folder) {
 		return nil
 	}
 	return refuse(fmt.Sprintf("the run's directory %s is on a disk of %s, and the engine is now on another host", record.Dir, record.Host),

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
 
 	"sluice/internal/control/home"
@@ -45,15 +44,9 @@ func (e *Engine) openGate() (*certs.Authority, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	portFile := filepath.Join(e.home.Dir, "engine.port")
-	saved, _ := os.ReadFile(portFile)
-	lastPort, _ := strconv.Atoi(string(saved))
-	listener, err := tcp.Listen(home.ListenAddress(), lastPort)
+	listener, err := e.home.OpenPort(home.PilotsPort, tcp.Endpoint{})
 	if err != nil {
 		return nil, nil, err
-	}
-	if port := tcp.Port(listener); port != lastPort {
-		_ = os.WriteFile(portFile, []byte(strconv.Itoa(port)), 0o600) // workers would also find a new one
 	}
 	g.authority, g.reach, g.stop = authority, tcp.Reach(listener), worker.ServePilots(listener, authority.Server(), workerEvents{e})
 	slog.Info("listening for pilots", "addresses", g.reach)

@@ -113,7 +113,7 @@ func (e *Engine) prepare(ctx context.Context, request Request) (workflow.Run, *w
 		}
 	})
 	return workflow.Run{
-		ID: id, Name: request.Workflow.Name, Dir: request.Dir, Host: hostOf(request.Dir), Site: spec.Site.Key.Name,
+		ID: id, Name: request.Workflow.Name, Dir: request.Dir, Host: hostWithDisk(request.Dir), Site: spec.Site.Key.Name,
 		Source:    workflow.Source{File: request.File, Params: request.Params, ReadAt: now()},
 		Overrides: request.Overrides, RequestID: request.ID, SubmittedAt: now(),
 		Folder: filepath.Join(request.Dir, ".sluice", string(id)),

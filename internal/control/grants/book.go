@@ -13,8 +13,8 @@ import (
 	"slices"
 	"time"
 
-	"sluice/internal/control/settings"
 	"sluice/internal/interface/durable"
+	"sluice/internal/interface/tcp"
 )
 
 const bookVersion = 1
@@ -28,6 +28,8 @@ type Grant struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// Hash is that of the token, or of the client's certificate.
 	Hash string `json:"sha256"`
+	// RequestID is that of the call that made it or, once it is revoked, of that call.
+	RequestID string `json:"request_id,omitzero"`
 }
 
 // Expired tells whether the grant's time is up.
@@ -49,9 +51,11 @@ func hash(secret []byte) string {
 // A book is the stored form of the grants.
 type book struct {
 	Version int `json:"version"`
-	// Listen is where the engine listened last.
-	Listen settings.Endpoint `json:"listen"`
-	Grants []Grant           `json:"grants"`
+	// Listen is where the engine listened last. It has a host only if one was chosen for this port.
+	Listen tcp.Endpoint `json:"listen"`
+	Grants []Grant      `json:"grants"`
+	// Revoked has the last few, so that their calls can be repeated.
+	Revoked []Grant `json:"revoked,omitzero"`
 }
 
 func readBook(path string) (b book, err error) {
@@ -90,6 +94,17 @@ func (b book) find(name string) (Grant, bool) {
 func (b book) without(name string) book {
 	b.Grants = slices.DeleteFunc(slices.Clone(b.Grants), func(g Grant) bool { return g.Name == name })
 	return b
+}
+
+func (b book) revoking(g Grant, requestID string) book {
+	const remembered = 32
+	g.RequestID = requestID
+	b.Revoked = append([]Grant{g}, b.Revoked[:min(len(b.Revoked), remembered-1)]...)
+	return b.without(g.Name)
+}
+
+func (g Grant) answers(name, requestID string) bool {
+	return requestID != "" && g.RequestID == requestID && g.Name == name
 }
 
 func (b book) inForce() []Grant { return slices.DeleteFunc(slices.Clone(b.Grants), Grant.Expired) }

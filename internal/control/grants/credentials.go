@@ -15,7 +15,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"sluice/internal/control/settings"
 	"sluice/internal/interface/certs"
 	"sluice/internal/interface/tcp"
 )
@@ -89,8 +88,8 @@ func ParseCredentials(file []byte) (c Credentials, err error) {
 }
 
 func notDialable(address string) bool {
-	var e settings.Endpoint
-	return e.UnmarshalText([]byte(address)) != nil || e.Host == "" || e.Port == 0
+	e, err := tcp.ParseEndpoint(address)
+	return err != nil || e.Host == "" || e.Port == 0
 }
 
 // Dial connects to the engine that granted parsed credentials, and to no other.

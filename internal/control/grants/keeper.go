@@ -1,6 +1,7 @@
 package grants
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
@@ -9,14 +10,18 @@ import (
 	"net"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
 	"sluice/internal/control/home"
-	"sluice/internal/control/settings"
 	"sluice/internal/interface/certs"
+	"sluice/internal/interface/tcp"
 	"sluice/internal/workflow"
 )
+
+// ErrClosed means that the engine is stopping, and the next one will take the call.
+var ErrClosed = errors.New("the engine is stopping")
 
 // A Keeper makes, checks and revokes one engine's grants.
 type Keeper struct {
@@ -28,7 +33,8 @@ type Keeper struct {
 
 	mu     sync.Mutex
 	book   book // has no version until it has been read
-	config home.RemoteConfig
+	config portConfig
+	ban    error // the administrator's
 	port   *port // nil while nothing listens
 	// trouble is why nothing listens though something should.
 	trouble error
@@ -37,7 +43,23 @@ type Keeper struct {
 }
 
 // NewKeeper returns a keeper that does nothing until Apply.
-func NewKeeper(h home.Home) *Keeper { return &Keeper{home: h} }
+func NewKeeper(h home.Home, terms workflow.Terms) *Keeper { return &Keeper{home: h, ban: banIn(terms)} }
+
+func banIn(terms workflow.Terms) error {
+	if reason := cmp.Or(terms.Barred, terms.NoRemote); reason != "" {
+		return errors.New("remote calls are not allowed: " + reason)
+	}
+	return nil
+}
+
+// SetTerms shuts all callers out, or lets them back in. The grants stay. Call it after Apply.
+func (k *Keeper) SetTerms(terms workflow.Terms) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.ban = banIn(terms); k.load() == nil {
+		_ = k.settle() // it logs its failure
+	}
+}
 
 func (k *Keeper) bookPath() string { return filepath.Join(k.home.Dir, "remote.json") }
 
@@ -46,11 +68,10 @@ func (k *Keeper) authority() (*certs.Authority, error) {
 	return certs.Load(filepath.Join(k.home.Dir, "remote.pem"))
 }
 
-// lock also reads the book if need be. The caller unlocks, even after an error.
-func (k *Keeper) lock() error {
-	k.mu.Lock()
+// load reads the book if need be, and fails once the keeper is closed. The caller holds mu.
+func (k *Keeper) load() error {
 	if k.closed {
-		return errors.New("the engine is stopping")
+		return ErrClosed
 	}
 	if k.book.Version == 0 {
 		b, err := readBook(k.bookPath())
@@ -72,16 +93,17 @@ func (k *Keeper) save(b book) error {
 
 // Apply opens, moves or closes the port. If it cannot move, it stays.
 func (k *Keeper) Apply(config home.Config) error {
+	k.mu.Lock()
 	defer k.mu.Unlock()
-	if err := k.lock(); err != nil {
+	if err := k.load(); err != nil {
 		return err
 	}
-	return k.apply(config.Remote)
+	return k.apply(config)
 }
 
-func (k *Keeper) apply(config home.RemoteConfig) error {
+func (k *Keeper) apply(config home.Config) error {
 	before, wasOpen := k.config, k.port != nil
-	k.config = config
+	k.config = portConfig{config.Remote, config.Listen.Host}
 	err := k.settle()
 	if err != nil && wasOpen {
 		k.config = before
@@ -90,11 +112,11 @@ func (k *Keeper) apply(config home.RemoteConfig) error {
 	return err
 }
 
-// Wanted tells whether any grant is in force.
+// Wanted tells whether any grant is in force and allowed.
 func (k *Keeper) Wanted() bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return len(k.book.inForce()) > 0
+	return len(k.served()) > 0
 }
 
 // Close closes the port for good.
@@ -110,27 +132,35 @@ type Request struct {
 	Name            string
 	ReadOnly, Token bool
 	Lifetime        time.Duration // 0: until it is revoked
-	Listen          settings.Endpoint
+	Listen          tcp.Endpoint
+	// DefaultHost is the interface to listen on unless Listen or the [remote] section names one.
+	DefaultHost string
+	// ID makes the request safe to repeat. A repeat replaces the secret, which was lost with the first reply.
+	ID string
 }
 
 var validName = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
 
 // Create makes a grant, opens the port if it is the first, and returns the only copy of its secret.
 func (k *Keeper) Create(request Request) (Credentials, error) {
+	k.mu.Lock()
 	defer k.mu.Unlock()
-	if err := k.lock(); err != nil {
+	if err := k.load(); err != nil {
 		return Credentials{}, err
+	}
+	if k.ban != nil {
+		return Credentials{}, refuse(k.ban.Error(), "ask the administrator")
 	}
 	if !validName.MatchString(request.Name) {
 		return Credentials{}, refuse(fmt.Sprintf("%q cannot name credentials", request.Name),
 			"use up to 64 letters, digits, dots, dashes and underscores, and start with no dot or dash")
 	}
-	if earlier, taken := k.book.find(request.Name); taken && !earlier.Expired() {
+	if earlier, taken := k.book.find(request.Name); taken && !earlier.Expired() && !earlier.answers(request.Name, request.ID) {
 		return Credentials{}, refuse("there are already credentials named "+request.Name, "choose another name, or revoke them first")
 	}
 	// However this ends, the port is open only if a grant is in force.
 	defer func() { _ = k.settle() }()
-	if err := k.openFor(request.Listen); err != nil {
+	if err := k.openFor(request); err != nil {
 		return Credentials{}, err
 	}
 	c, err := k.mint(request)
@@ -153,6 +183,7 @@ func (k *Keeper) mint(request Request) (Credentials, error) {
 	}
 	now := time.Now().UTC()
 	c := Credentials{Addresses: k.port.addresses, Grant: Grant{Name: request.Name, ReadOnly: request.ReadOnly, Token: request.Token, GrantedAt: now}}
+	c.RequestID = request.ID
 	if request.Lifetime > 0 {
 		c.ExpiresAt = now.Add(request.Lifetime)
 	}
@@ -173,16 +204,21 @@ func (k *Keeper) mint(request Request) (Credentials, error) {
 }
 
 // Revoke ends a grant and its open calls, and says how many are still in force.
-func (k *Keeper) Revoke(name string) (revoked Grant, remaining int, err error) {
+// A repeat with the same requestID changes nothing.
+func (k *Keeper) Revoke(name, requestID string) (revoked Grant, remaining int, err error) {
+	k.mu.Lock()
 	defer k.mu.Unlock()
-	if err := k.lock(); err != nil {
+	if err := k.load(); err != nil {
 		return Grant{}, 0, err
+	}
+	if i := slices.IndexFunc(k.book.Revoked, func(g Grant) bool { return g.answers(name, requestID) }); i >= 0 {
+		return k.book.Revoked[i], len(k.book.inForce()), nil
 	}
 	revoked, found := k.book.find(name)
 	if !found {
 		return Grant{}, 0, refuse(fmt.Sprintf("there are no credentials named %q", name), "`sluice remote list` lists them")
 	}
-	if err := k.save(k.book.without(name)); err != nil {
+	if err := k.save(k.book.revoking(revoked, requestID)); err != nil {
 		return Grant{}, 0, err
 	}
 	slog.Info("revoked remote access", "name", name)
@@ -199,12 +235,13 @@ type Listing struct {
 
 // List includes the grants that have expired.
 func (k *Keeper) List() (Listing, error) {
+	k.mu.Lock()
 	defer k.mu.Unlock()
-	if err := k.lock(); err != nil {
+	if err := k.load(); err != nil {
 		return Listing{}, err
 	}
 	listing := Listing{Grants: k.book.Grants}
-	if err := k.settle(); err != nil {
+	if err := cmp.Or(k.ban, k.settle()); err != nil {
 		listing.Trouble = err.Error()
 	} else if k.port != nil {
 		listing.Address = k.port.addresses[0]

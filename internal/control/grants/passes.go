@@ -1,6 +1,7 @@
 package grants
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,12 +20,16 @@ type Pass struct {
 type passes struct {
 	mu     sync.Mutex
 	byHash map[string]Pass
+	ban    error
 }
 
-// update ends the passes of the grants that are gone.
-func (p *passes) update(grants []Grant) {
+// update ends the passes of the grants that are gone, or all of them under a ban.
+func (p *passes) update(grants []Grant, ban error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.ban = ban; ban != nil {
+		grants = nil
+	}
 	next := map[string]Pass{}
 	for _, g := range grants {
 		pass, known := p.byHash[g.Hash]
@@ -39,7 +44,7 @@ func (p *passes) update(grants []Grant) {
 	}
 	for hash, pass := range p.byHash {
 		if _, kept := next[hash]; !kept {
-			pass.end(fmt.Errorf("the credentials %s were revoked", pass.Name))
+			pass.end(cmp.Or(ban, fmt.Errorf("the credentials %s were revoked", pass.Name)))
 		}
 	}
 	p.byHash = next
@@ -53,8 +58,11 @@ func (k *Keeper) Check(token string, certificate []byte) (Pass, error) {
 	}
 	k.passes.mu.Lock()
 	pass, known := k.passes.byHash[hash(secret)]
+	ban := k.passes.ban
 	k.passes.mu.Unlock()
 	switch {
+	case ban != nil:
+		return Pass{}, ban
 	case len(secret) == 0:
 		return Pass{}, errors.New("the call has neither a client certificate nor a bearer token; `sluice remote grant` makes them")
 	case !known || pass.Token != (token != ""): // a certificate is no secret, so it cannot serve as a token

@@ -4,30 +4,43 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"net"
 	"slices"
 	"time"
 
 	"sluice/internal/control/home"
-	"sluice/internal/control/settings"
 	"sluice/internal/interface/tcp"
 )
 
 // retryPause paces the tries at a port that something else has taken.
 const retryPause = 2 * time.Second
 
+// A portConfig has the settings whose change moves the port.
+type portConfig struct {
+	home.RemoteConfig
+	commonHost string // of all the engine's ports
+}
+
 // A port is the open listener.
 type port struct {
-	config    home.RemoteConfig // as it was at the opening
-	addresses []string          // for clients, the best first
+	config    portConfig // as it was at the opening
+	bound     tcp.Endpoint
+	addresses []string // for clients, the best first
 	shut      func()
 }
 
-// settle makes the passes and the port agree with the book, the settings and the
+// served lists the grants for which the port should be open.
+func (k *Keeper) served() []Grant {
+	if k.ban != nil {
+		return nil
+	}
+	return k.book.inForce()
+}
+
+// settle makes the passes and the port agree with the book, the settings, the terms and the
 // clock, and arranges its own next call.
 func (k *Keeper) settle() error {
-	inForce := k.book.inForce()
-	k.passes.update(k.book.Grants)
+	inForce := k.served()
+	k.passes.update(k.book.Grants, k.ban)
 	if len(inForce) == 0 || k.port != nil && k.port.config != k.config {
 		k.closePort()
 	}
@@ -60,8 +73,9 @@ func (k *Keeper) settleAfter(waits []time.Duration) {
 	}
 	if len(waits) > 0 {
 		k.next = time.AfterFunc(slices.Min(waits), func() {
+			k.mu.Lock()
 			defer k.mu.Unlock()
-			if k.lock() == nil {
+			if !k.closed {
 				_ = k.settle()
 			}
 		})
@@ -69,55 +83,47 @@ func (k *Keeper) settleAfter(waits []time.Duration) {
 }
 
 // openFor has the port open for a new grant, which may ask for a place.
-func (k *Keeper) openFor(asked settings.Endpoint) error {
+func (k *Keeper) openFor(request Request) error {
 	config, err := k.home.Config() // they may have been written a moment ago
 	if err != nil {
 		return err
 	}
-	if set := config.Remote.Listen; asked.Or(set) != set.Or(asked) {
+	asked, set := request.Listen, config.Remote.Listen
+	if asked.Or(set) != set.Or(asked) {
 		return refuse("the settings have the engine listen on "+set.String(), "leave out --listen, or change listen in [remote]")
 	}
-	if err := k.apply(config.Remote); err != nil {
+	if err := k.apply(config); err != nil {
 		return err
 	}
-	if last := k.book.Listen; k.port != nil && asked.Or(last) != last {
-		return refuse("the engine already listens on "+last.String()+" for other credentials", "leave out --listen, or revoke them first")
-	} else if k.port != nil {
+	asked = asked.Or(set).Or(tcp.Endpoint{Host: request.DefaultHost})
+	if k.port != nil {
+		if last, bound := k.book.Listen, k.port.bound; asked.Or(last) != last && asked.Or(bound) != bound {
+			return refuse(fmt.Sprintf("the engine already listens on %s for other credentials, and --listen or SLUICE_LISTEN names another place", bound),
+				fmt.Sprintf("give --listen %s, or revoke them first", bound))
+		}
 		return nil
 	}
-
-	host, pilotsPort := tcp.Split(home.ListenAddress())
-	at := asked.Or(k.config.Listen).Or(settings.Endpoint{Host: host})
-	if at.Port != 0 && fmt.Sprint(at.Port) == pilotsPort {
-		return refuse("SLUICE_LISTEN keeps port "+pilotsPort+" for pilots", "choose another")
-	}
-	// A firewall may have been opened for the last port.
-	if err = k.openPort(at.Or(settings.Endpoint{Port: k.book.Listen.Port})); err != nil && at.Port == 0 {
-		err = k.openPort(at)
-	}
-	if err != nil {
-		return refuse(err.Error(), "choose an address of the engine's host and a free port")
+	own, _ := home.OwnInterface() // kept, as the next engine may lack the variable; opening reports a mistake
+	if err := k.openPort(asked.Or(tcp.Endpoint{Host: own})); err != nil {
+		return refuse(err.Error(), "choose an address of the engine's host and a free port, with --listen or with listen in config.toml")
 	}
 	return nil
 }
 
-func (k *Keeper) openPort(at settings.Endpoint) error {
+func (k *Keeper) openPort(at tcp.Endpoint) error {
 	authority, err := k.authority()
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", at.String())
+	listener, err := k.home.OpenPort(home.RemotePort, at)
 	if err != nil {
 		return fmt.Errorf("cannot open the port for remote calls: %w", err)
 	}
-	at.Port = uint16(tcp.Port(listener))
-	addresses := k.addressesOf(listener)
-	hosts := []string{"localhost", "127.0.0.1", "::1"} // a tunnel's near end
-	for _, address := range addresses {
-		host, _ := tcp.Split(address)
-		hosts = append(hosts, host)
-	}
-	config, err := authority.ServerAt(hosts)
+	bound, hosts := tcp.Bound(listener), tcp.Hosts(listener)
+	at.Port = bound.Port
+	public := k.config.Address.Or(tcp.Endpoint{Host: hosts[0], Port: bound.Port})
+	tunnelEnds := []string{"localhost", "127.0.0.1", "::1"}
+	config, err := authority.ServerAt(slices.Concat(tunnelEnds, []string{public.Host}, hosts))
 	if b := k.book; b.Listen != at {
 		b.Listen = at
 		err = cmp.Or(err, k.save(b))
@@ -126,16 +132,10 @@ func (k *Keeper) openPort(at settings.Endpoint) error {
 		_ = listener.Close()
 		return err
 	}
-	k.port = &port{k.config, addresses, k.Serve(listener, config)}
+	others := slices.DeleteFunc(tcp.Reach(listener), func(address string) bool { return address == public.String() })
+	k.port = &port{k.config, bound, append([]string{public.String()}, others...), k.Serve(listener, config)}
 	slog.Info("listening for remote calls", "address", listener.Addr())
 	return nil
-}
-
-func (k *Keeper) addressesOf(listener net.Listener) []string {
-	own := tcp.Reach(listener)
-	host, _ := tcp.Split(own[0])
-	public := k.config.Address.Or(settings.Endpoint{Host: host, Port: uint16(tcp.Port(listener))}).String()
-	return append([]string{public}, slices.DeleteFunc(own, func(address string) bool { return address == public })...)
 }
 
 func (k *Keeper) closePort() {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sluice/internal/control/settings"
+	"sluice/internal/interface/tcp"
 	"sluice/internal/workflow"
 )
 
@@ -17,6 +18,7 @@ import (
 type Config struct {
 	DefaultSite  string            `toml:"default_site"`
 	StateDir     string            `toml:"state_dir"`
+	Listen       tcp.Span          `toml:"listen"`
 	IdleExit     settings.Duration `toml:"idle_exit"`
 	AgeingPeriod settings.Duration `toml:"ageing_period"`
 	Retention    settings.Duration `toml:"retention"`
@@ -28,9 +30,9 @@ type Config struct {
 
 // RemoteConfig says where the engine takes remote calls, once there are credentials for any.
 type RemoteConfig struct {
-	Listen settings.Endpoint `toml:"listen"`
+	Listen tcp.Endpoint `toml:"listen"`
 	// Address is what clients dial, if that is something else.
-	Address settings.Endpoint `toml:"address"`
+	Address tcp.Endpoint `toml:"address"`
 }
 
 // SiteConfig describes one site.
@@ -84,8 +86,11 @@ func (h Home) Config() (Config, error) {
 	return config, r.Err()
 }
 
-func (h Home) readConfig() (Config, *settings.Reader) {
-	r := &settings.Reader{Vital: "state_dir"}
+func (h Home) readConfig() (Config, *settings.Reader) { return h.readConfigFor("state_dir") }
+
+// readConfigFor also tells which mistakes leave one key in doubt.
+func (h Home) readConfigFor(vital string) (Config, *settings.Reader) {
+	r := &settings.Reader{Vital: vital}
 	config := Config{
 		IdleExit:     settings.Duration{Value: 10 * time.Minute},
 		AgeingPeriod: settings.Duration{Value: time.Minute},
@@ -95,7 +100,7 @@ func (h Home) readConfig() (Config, *settings.Reader) {
 		r.ReadFile(file, &config)
 	}
 	if dir := config.StateDir; dir != "" && !filepath.IsAbs(dir) {
-		r.Refuse(r.Vital, fmt.Sprintf("%q is not an absolute path; start it with /", dir))
+		r.Refuse("state_dir", fmt.Sprintf("%q is not an absolute path; start it with /", dir))
 	}
 	if _, ok := config.Sites[config.DefaultSite]; !ok && config.DefaultSite != "" && r.Problems == nil {
 		r.Refuse("default_site", fmt.Sprintf("there is no site %q; the sites are %s",

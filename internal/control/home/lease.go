@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"sluice/internal/interface/worker"
 )
@@ -33,8 +32,13 @@ type Lease struct {
 }
 
 // Acquire takes the lease. While a host keeps the state, even with no engine
-// running, another gets it only when told to take over.
-func (h Home) Acquire(takeOver bool) (*Lease, error) {
+// running, another gets it only by TakeOver.
+func (h Home) Acquire() (*Lease, error) {
+	return h.acquire(func(l *Lease, other string, _ bool) error { return l.elsewhere(other) })
+}
+
+// acquire leaves it to contest if another host has the state.
+func (h Home) acquire(contest func(l *Lease, other string, locked bool) error) (*Lease, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
@@ -48,14 +52,10 @@ func (h Home) Acquire(takeOver bool) (*Lease, error) {
 		return nil, fmt.Errorf("locking %s: %w", l.lock.Path(), err)
 	}
 	switch other := h.OtherHost(); {
-	case !locked && other == "":
-		err = fmt.Errorf("%w (%s, on %s); `sluice stop` ends it", ErrBusy, h.Dir, host)
-	case takeOver && other != "" && (!locked || h.answersAcross()):
-		err = fmt.Errorf("the engine on %s is still running on %s; run `sluice stop` first", other, h.Dir)
-	case takeOver && other != "":
-		l.Keep, err = true, renameio.Symlink(host, h.ownerLink())
+	case other != "":
+		err = contest(l, other, locked)
 	case !locked:
-		err = l.elsewhere(other)
+		err = fmt.Errorf("%w (%s, on %s); `sluice stop` ends it", ErrBusy, h.Dir, host)
 	default:
 		err = l.claim()
 	}
@@ -111,8 +111,6 @@ func (l *Lease) Check() error {
 func (l *Lease) elsewhere(owner string) error {
 	return fmt.Errorf("%w: %s has the state in %s; %s", ErrElsewhere, owner, l.home.Dir, takeOverAdvice)
 }
-
-const takeOverAdvice = "if that host is gone for good, run `sluice daemon --take-over` here"
 
 // Release gives the lease back, and the state too unless it is to be kept. The
 // database must be closed.

@@ -2,11 +2,10 @@ package home
 
 import (
 	"fmt"
-	"net"
 	"path/filepath"
-	"strconv"
 
 	"sluice/internal/control/settings"
+	"sluice/internal/interface/tcp"
 )
 
 // MetricsConfig is the [metrics] section, of a user's settings or of the service's.
@@ -21,8 +20,7 @@ type MetricsConfig struct {
 func (m *MetricsConfig) Read(r *settings.Reader, key string, value any) {
 	known := len(r.Problems)
 	r.Section(key, value, m)
-	_, port, _ := net.SplitHostPort(m.Listen)
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil && m.Listen != "" {
+	if at, err := tcp.ParseEndpoint(m.Listen); m.Listen != "" && (err != nil || at.String() != m.Listen) { // the port must be written
 		r.Refuse(key+".listen", `write an address and a port, like "127.0.0.1:9464"`)
 	}
 	for name, path := range map[string]string{"token_file": m.TokenFile, "cert_file": m.CertFile, "key_file": m.KeyFile} {

@@ -24,12 +24,14 @@ const handshakeLimit = time.Minute
 
 // doorFile is how other hosts reach the engine: a line of addresses, and then an
 // authority that serves nothing else and lasts as long as the port. So only those who
-// can read the home get in.
+// can read the home get in. It is empty if the engine could not open the port.
 func (h Home) doorFile() string { return filepath.Join(h.Dir, "nodes.pem") }
 
 // sharedMark is left by a host that wants the engine. Nothing else tells the host
 // whose own disk has the home that it exports it.
 func (h Home) sharedMark() string { return filepath.Join(h.Dir, "shared") }
+
+func (h Home) markShared() error { return os.WriteFile(h.sharedMark(), nil, 0o600) }
 
 // Shared reports whether other hosts may have the home.
 func (h Home) Shared() bool { return !OnLocalDisk(h.Dir) || Exists(h.sharedMark()) }
@@ -45,15 +47,25 @@ func (l *Lease) ListenForNodes() (net.Listener, *tls.Config, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	listener, err := tcp.ListenBeside(ListenAddress()) // a port that it names is the pilots'
+	listener, err := l.home.OpenPort(NodesPort, tcp.Endpoint{})
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, errors.Join(err, l.home.writeDoor(nil))
 	}
-	content := fmt.Appendf(nil, "%s\n%s", strings.Join(tcp.Reach(listener), " "), bundle)
-	if err := renameio.WriteFile(l.home.doorFile(), content, 0o600, renameio.WithTempDir(l.home.Dir)); err != nil {
+	if err := l.home.writeDoor(fmt.Appendf(nil, "%s\n%s", strings.Join(tcp.Reach(listener), " "), bundle)); err != nil {
 		return nil, nil, errors.Join(err, listener.Close())
 	}
 	return listener, authority.Server(), nil
+}
+
+func (h Home) writeDoor(content []byte) error {
+	return renameio.WriteFile(h.doorFile(), content, 0o600, renameio.WithTempDir(h.Dir))
+}
+
+// A StoppedError means that no engine is running on the host that keeps the state.
+type StoppedError struct{ Host string }
+
+func (e StoppedError) Error() string {
+	return fmt.Sprintf("%s has your runs, and its engine is stopped\nRun `sluice status` on %[1]s to start it; %s", e.Host, takeOverAdvice)
 }
 
 // A Crossing is an authenticated connection to the engine on another host.
@@ -77,14 +89,15 @@ func (h Home) DialAcross(ctx context.Context, host string) (*Crossing, error) {
 	door, err := h.readDoor()
 	if errors.Is(err, fs.ErrNotExist) {
 		if !Exists(h.sharedMark()) {
-			if err := os.WriteFile(h.sharedMark(), nil, 0o600); err != nil {
+			if err := h.markShared(); err != nil {
 				return nil, fmt.Errorf("%s has your runs, and cannot be asked to let this host in: %w\nLog in to %[1]s and use Sluice there", host, err)
 			}
 		}
-		return nil, fmt.Errorf("%s has your runs, and its engine is stopped or has no port open (see %s)\n"+
-			"Run `sluice status` on %[1]s to start it; %[3]s", host, h.Log(), takeOverAdvice)
+		return nil, StoppedError{host}
 	} else if err != nil {
 		return nil, err
+	} else if len(door) == 0 {
+		return nil, fmt.Errorf("%s has your runs, and its engine could not open a port for this host (see %s)\nLog in to %[1]s and use Sluice there", host, h.Log())
 	}
 	addresses, bundle, _ := bytes.Cut(door, []byte("\n"))
 	dial, err := dialerFor(bundle)
@@ -94,19 +107,9 @@ func (h Home) DialAcross(ctx context.Context, host string) (*Crossing, error) {
 	conn, err := tcp.DialAny(ctx, strings.Fields(string(addresses)), dial)
 	if err != nil {
 		return nil, fmt.Errorf("%s has your runs, and does not answer at %s: a firewall is in the way, or its engine is down\n"+
-			"Log in to %[1]s and use Sluice there; %[3]s", host, bytes.ReplaceAll(addresses, []byte(" "), []byte(" or ")), takeOverAdvice)
+			"Log in to %[1]s and use Sluice there. For a firewall, listen in config.toml chooses the interface and the ports\n%[3]s", host, bytes.ReplaceAll(addresses, []byte(" "), []byte(" or ")), takeOverAdvice)
 	}
 	return &Crossing{conn, host, h, door}, nil
-}
-
-func (h Home) answersAcross() bool {
-	ctx, cancel := context.WithTimeout(context.Background(), tcp.ConnectLimit)
-	defer cancel()
-	crossing, err := h.DialAcross(ctx, h.OtherHost())
-	if err == nil {
-		crossing.Close()
-	}
-	return err == nil
 }
 
 func (h Home) readDoor() ([]byte, error) {

@@ -3,7 +3,6 @@ package home
 import (
 	"context"
 	"net"
-	"os"
 	"path/filepath"
 
 	"sluice/internal/interface/socket"
@@ -20,6 +19,3 @@ func (h Home) Dial(ctx context.Context) (net.Conn, error) { return socket.Dial(c
 
 // Listen opens the engine's socket. The caller holds the Lease.
 func (h Home) Listen() (net.Listener, error) { return socket.Listen(h.Socket()) }
-
-// ListenAddress is where the engine listens when other hosts of the cluster need it.
-func ListenAddress() string { return os.Getenv("SLUICE_LISTEN") }

@@ -66,7 +66,7 @@ func (s Service) Install(ctx context.Context, stop func() error) error {
 		return err
 	}
 	// Before anything is changed, since the state may be another host's.
-	lease, err := s.home.Acquire(false)
+	lease, err := s.home.Acquire()
 	if err == nil {
 		lease.Release()
 	} else if !errors.Is(err, home.ErrBusy) {

@@ -19,8 +19,8 @@ func (uid UID) String() string { return strconv.FormatUint(uint64(uid), 10) }
 
 // An Account is a user.
 type Account struct {
-	UID        UID
-	Name, Home string
+	UID               UID
+	Name, Home, Shell string
 }
 
 // Of finds the account that has a number.
@@ -33,7 +33,7 @@ func Named(ctx context.Context, name string) (Account, error) {
 		return Account{}, err
 	}
 	uid, err := strconv.ParseUint(fields[2], 10, 32)
-	return Account{UID: UID(uid), Name: fields[0], Home: fields[5]}, err
+	return Account{UID: UID(uid), Name: fields[0], Home: fields[5], Shell: fields[6]}, err
 }
 
 // CheckGroup fails if there is no such group.

@@ -9,11 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"sluice/internal/interface/account"
 	"sluice/internal/interface/command"
 	"sluice/internal/workflow"
 )
@@ -38,7 +38,8 @@ func (c *Cache) Environment(ctx context.Context) (workflow.Environment, error) {
 	if time.Since(c.readAt) > freshFor {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		env, err := Read(ctx, os.Environ())
+		user, _ := account.Of(ctx, account.UID(os.Getuid())) // Read can do without
+		env, err := Read(ctx, user, os.Environ())
 		if err != nil {
 			return nil, err
 		}
@@ -48,9 +49,9 @@ func (c *Cache) Environment(ctx context.Context) (workflow.Environment, error) {
 }
 
 // Read logs in. Of own, it keeps only who the user is and where the batch system is.
-func Read(ctx context.Context, own workflow.Environment) (workflow.Environment, error) {
+func Read(ctx context.Context, user account.Account, own workflow.Environment) (workflow.Environment, error) {
 	path := withFolders(own.Get("PATH"), "/usr/bin:/bin")
-	shell, seed := account(ctx, own, path)
+	shell, seed := start(user, own, path)
 
 	// Profiles print, so marks set the variables off. The script goes to standard
 	// input too, for tcsh, which takes nothing beside -l, and for profiles that exec another shell.
@@ -80,13 +81,10 @@ func Read(ctx context.Context, own workflow.Environment) (workflow.Environment, 
 	}), "PATH="+path), nil
 }
 
-// account asks getent, which unlike Go also knows the accounts of a directory service.
-func account(ctx context.Context, own workflow.Environment, path string) (shell string, seed workflow.Environment) {
-	out, _ := command.Run(ctx, workflow.Context{Env: []string{"PATH=" + path}}, "/", "getent", "passwd", strconv.Itoa(os.Getuid()))
-	var entry [7]string
-	copy(entry[:], strings.Split(strings.TrimSpace(out.Stdout), ":"))
-	name, home := cmp.Or(entry[0], own.Get("USER")), cmp.Or(own.Get("HOME"), entry[5])
-	if shell = cmp.Or(entry[6], own.Get("SHELL")); shell == "" || slices.Contains([]string{"nologin", "false"}, filepath.Base(shell)) {
+// start gives the shell and what it starts with. Own fills in what the account lacks.
+func start(user account.Account, own workflow.Environment, path string) (shell string, seed workflow.Environment) {
+	name, home := cmp.Or(user.Name, own.Get("USER")), cmp.Or(own.Get("HOME"), user.Home)
+	if shell = cmp.Or(user.Shell, own.Get("SHELL")); shell == "" || slices.Contains([]string{"nologin", "false"}, filepath.Base(shell)) {
 		shell = "/bin/sh"
 	}
 	seed = append(own.Addresses(), "PATH="+path, "HOME="+home, "USER="+name, "LOGNAME="+name, "SHELL="+shell)

@@ -10,24 +10,22 @@ import (
 	"testing"
 	"time"
 
+	"sluice/internal/interface/account"
 	"sluice/internal/interface/login"
 	"sluice/internal/workflow"
 )
 
-// engineOf gives the environment of an engine whose user has this shell and profile.
-func engineOf(t *testing.T, shell, file, profile string) workflow.Environment {
+// engineOf gives an account with this shell and profile, and its engine's environment.
+func engineOf(t *testing.T, shell, file, profile string) (account.Account, workflow.Environment) {
 	path, err := exec.LookPath(shell)
 	if err != nil && os.Getenv("SLUICE_TEST_REQUIRE") == "" {
 		t.Skip(err)
 	}
 	home := t.TempDir()
-	if err := errors.Join(err,
-		os.WriteFile(filepath.Join(home, file), []byte(profile+"\n"), 0o600),
-		os.WriteFile(filepath.Join(home, "getent"), []byte("#!/bin/sh\necho someone:x:1:1::/:"+path+"\n"), 0o700),
-	); err != nil {
+	if err := errors.Join(err, os.WriteFile(filepath.Join(home, file), []byte(profile+"\n"), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	return []string{"HOME=" + home, "PATH=" + home, "SLURM_CONF=/site/slurm.conf", "STRAY=1"}
+	return account.Account{Name: "someone", Shell: path}, []string{"HOME=" + home, "PATH=" + home, "SLURM_CONF=/site/slurm.conf", "STRAY=1"}
 }
 
 func TestRead(t *testing.T) {
@@ -41,8 +39,8 @@ func TestRead(t *testing.T) {
 		"no shell":        {"false", ".profile", bourne},
 	} {
 		t.Run(name, func(t *testing.T) {
-			own := engineOf(t, c.shell, c.file, c.profile)
-			env, err := login.Read(t.Context(), own)
+			user, own := engineOf(t, c.shell, c.file, c.profile)
+			env, err := login.Read(t.Context(), user, own)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -60,7 +58,8 @@ func TestRead(t *testing.T) {
 func TestProfileThatHangs(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
-	_, err := login.Read(ctx, engineOf(t, "bash", ".bash_profile", "echo secret >&2; sleep 1000"))
+	user, own := engineOf(t, "bash", ".bash_profile", "echo secret >&2; sleep 1000")
+	_, err := login.Read(ctx, user, own)
 	if err == nil || !strings.Contains(err.Error(), "in time") || strings.Contains(err.Error(), "secret") {
 		t.Errorf("the error is %v", err)
 	}

@@ -2,12 +2,10 @@
 package tcp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
 	"os"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -21,51 +19,20 @@ const (
 	silenceLimit = 30 * time.Second
 )
 
-// Split takes apart HOST, :PORT or HOST:PORT. An empty host means every interface.
-func Split(address string) (host, port string) {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		host = address
-	}
-	return host, cmp.Or(port, "0")
-}
-
-// Listen opens the address. If that has no port, it takes lastPort while that is free.
-func Listen(address string, lastPort int) (net.Listener, error) {
-	host, port := Split(address)
-	if port == "0" {
-		if listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(lastPort))); err == nil {
-			return listener, nil
-		}
-	}
-	return net.Listen("tcp", net.JoinHostPort(host, port))
-}
-
-// ListenBeside opens any port on the address's interface but the one that it names.
-func ListenBeside(address string) (net.Listener, error) {
-	host, spared := Split(address)
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
-	if err != nil || strconv.Itoa(Port(listener)) != spared {
-		return listener, err
-	}
-	defer listener.Close()
-	return ListenBeside(address)
-}
-
-// Port is the one that a listener was given.
-func Port(listener net.Listener) int { return listener.Addr().(*net.TCPAddr).Port }
-
 // Reach lists the addresses at which other hosts may find a listener.
 func Reach(listener net.Listener) (addresses []string) {
-	bound := listener.Addr().(*net.TCPAddr)
-	hosts := []string{bound.IP.String()}
-	if bound.IP.IsUnspecified() {
-		hosts = ownAddresses()
-	}
-	for _, host := range hosts {
-		addresses = append(addresses, net.JoinHostPort(host, strconv.Itoa(bound.Port)))
+	for _, host := range Hosts(listener) {
+		addresses = append(addresses, Endpoint{host, Bound(listener).Port}.String())
 	}
 	return addresses
+}
+
+// Hosts is Reach without the port.
+func Hosts(listener net.Listener) []string {
+	if ip := listener.Addr().(*net.TCPAddr).IP; !ip.IsUnspecified() {
+		return []string{ip.String()}
+	}
+	return ownAddresses()
 }
 
 func ownAddresses() []string {

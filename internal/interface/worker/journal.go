@@ -79,6 +79,7 @@ func openJournal(path, bootID string) (*journal, error) {
 func (j *journal) hold(entry *pb.JournalEntry) {
 	key := keyFromWire(entry.Report.Key)
 	if held := j.held[key]; held != nil {
+		entry.Job = held.Job // only the claim names it
 		held.JournalEntry = entry
 		return
 	}

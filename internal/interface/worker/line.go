@@ -1,9 +1,11 @@
 package worker
 
 import (
+	"strings"
 	"time"
 
 	pb "sluice/api/sluice/v1"
+	"sluice/internal/workflow"
 )
 
 // longestWait bounds how stale the engine's choice of a task can be when it starts.
@@ -23,7 +25,8 @@ func (w *worker) claim(tasks []*pb.Task) error {
 	}
 	now := time.Now()
 	for _, task := range tasks {
-		_ = w.journal.put(&pb.JournalEntry{Report: &pb.Report{Key: task.Key}}) // sync tells
+		job := workflow.Environment(each(task.Variables, toString)).Get("SLUICE_JOB")
+		_ = w.journal.put(&pb.JournalEntry{Report: &pb.Report{Key: task.Key}, Job: strings.ToValidUTF8(job, "?")}) // sync tells
 		w.line = append(w.line, waitingTask{task, now})
 	}
 	err := w.journal.sync()

@@ -100,6 +100,22 @@ func ReadJournal(folder string, id workflow.WorkerID) ([]workflow.Report, error)
 
 // ReadJournalIn is ReadJournal for the worker that has a folder to itself.
 func ReadJournalIn(dir string) ([]workflow.Report, error) {
+	entries, err := entriesIn(dir)
+	return each(entries, func(e *heldEntry) workflow.Report { return reportFromWire(e.Report) }), err
+}
+
+// InFlight names the jobs that the worker of dir may be running on a host other than this one.
+func InFlight(dir, here string) (jobs []string, err error) {
+	entries, err := entriesIn(dir)
+	for _, e := range entries {
+		if e.Report.Cause == 0 && e.Report.Host != here {
+			jobs = append(jobs, "job "+e.Job+" of run "+e.Report.Key.Run)
+		}
+	}
+	return jobs, err
+}
+
+func entriesIn(dir string) ([]*heldEntry, error) {
 	path := journalFile(dir)
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
@@ -108,5 +124,5 @@ func ReadJournalIn(dir string) ([]workflow.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return each(j.entries(), func(e *heldEntry) workflow.Report { return reportFromWire(e.Report) }), nil
+	return j.entries(), nil
 }

@@ -31,6 +31,9 @@ service managers and for debugging: other commands start an engine when needed.`
 		Args:              argsOfUse,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if options.HostIsGone && !options.TakeOver {
+				return badInput("--host-is-gone only changes what --take-over does", "give both")
+			}
 			ctx, stop := interruptible(command.Context())
 			defer stop()
 			err := p.Daemon(ctx, options)
@@ -40,7 +43,8 @@ service managers and for debugging: other commands start an engine when needed.`
 			return err
 		},
 	}
-	command.Flags().BoolVar(&options.TakeOver, "take-over", false, "take the state over from another host, whose engine must be gone")
+	command.Flags().BoolVar(&options.TakeOver, "take-over", false, "take the state over from another host, where no engine or job may be running")
+	command.Flags().BoolVar(&options.HostIsGone, "host-is-gone", false, "with --take-over: that host is down, so start its jobs again here")
 	command.Flags().BoolVar(&options.OnDemand, "on-demand", false, "leave when idle")
 	_ = command.Flags().MarkHidden("on-demand")
 	return command
@@ -80,11 +84,14 @@ a later command brings the engine back. To stop a run, use "sluice cancel".`,
 
 func (p *program) stop(ctx context.Context, engine *client.Client, _ []string) error {
 	reply, err := engine.Passive().Stop(ctx)
+	elsewhere, stoppedElsewhere := errors.AsType[home.StoppedError](err)
 	switch {
-	case err != nil && !errors.Is(err, client.ErrNoEngine):
+	case err != nil && !errors.Is(err, client.ErrNoEngine) && !stoppedElsewhere:
 		return err
 	case p.json:
 		return shape.Write(p.stdout, shape.Stop{Stopped: reply != nil, LiveRuns: reply.GetLiveRuns()})
+	case stoppedElsewhere:
+		p.stdout.Print(text.Plain.Of("No engine is running. " + elsewhere.Host + " has your runs, and `sluice status` there starts it."))
 	case reply == nil:
 		p.stdout.Print(text.Plain.Of("No engine is running."))
 	case reply.LiveRuns == 0:

@@ -31,8 +31,9 @@ type App struct {
 
 // DaemonOptions are the flags of `sluice daemon`.
 type DaemonOptions struct {
-	OnDemand bool // leave when idle
-	TakeOver bool // take the state over from another host
+	OnDemand   bool // leave when idle
+	TakeOver   bool // take the state over from another host
+	HostIsGone bool // even if that host seems to have jobs
 }
 
 // A program is the state of one invocation.

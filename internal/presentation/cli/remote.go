@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "sluice/api/sluice/v1"
+	"sluice/internal/control/home"
 	"sluice/internal/presentation/cli/report"
 	"sluice/internal/presentation/cli/shape"
 	"sluice/internal/presentation/client"
@@ -56,10 +57,13 @@ are read-only, whoever has the file can run any command as you.`,
 	flags.BoolVar(&request.Token, "token", false, "make a bearer token in place of a client certificate")
 	flags.Var(&lifetime, "expires", "end them after `TIME`, such as 30d (default: never)")
 	completeFlag(command, "expires")
-	listen := addNameFlag(command, "listen", "listen on `ADDRESS`: HOST, :PORT or HOST:PORT (default: every interface, a free port)")
+	listen := addNameFlag(command, "listen", "listen on `ADDRESS`: HOST, :PORT or HOST:PORT (default: as SLUICE_LISTEN or the settings say)")
 	flags.VarP(&output, "output", "o", "write them to `FILE`, or with - to standard output (default: NAME.pem)")
 	p.addJSONFlag(command)
-	command.RunE = p.withEngine(func(ctx context.Context, engine *client.Client, args []string) error {
+	command.RunE = p.withEngine(func(ctx context.Context, engine *client.Client, args []string) (err error) {
+		if request.DefaultHost, err = home.OwnInterface(); err != nil {
+			return badInput(err.Error(), "")
+		}
 		if request.Name, request.Listen = args[0], listen.String(); lifetime.value > 0 {
 			request.Lifetime = durationpb.New(lifetime.value)
 		}

@@ -34,6 +34,8 @@ const (
 	pollInterval = 2 * time.Millisecond
 	// idlePollInterval paces the wait for a stopped engine, which may take days.
 	idlePollInterval = 200 * time.Millisecond
+	// redialPause paces the tries at an engine that is away.
+	redialPause = 500 * time.Millisecond
 	// slow is how long the engine may keep the user waiting unexplained.
 	slow = 5 * time.Second
 	// patience is how long to go on with an engine that is there but of no use.
@@ -123,38 +125,21 @@ func (c *Client) adopt(socket net.Conn) (err error) {
 // persist repeats try until an engine has answered it. A follower never gives up
 // on an engine that keeps dying, and does not undo a deliberate stop.
 func (c *Client) persist(ctx context.Context, follower bool, try func(pb.SluiceClient) error) error {
+	c.following = c.following || follower
 	var firstFailure time.Time
-	warning := "the engine does not answer; still trying"
-	warn := sync.OnceFunc(func() { c.Notify(warning) })
-	for c.following = c.following || follower; ; {
-		err := c.connect(ctx)
-		cutOff := errors.Is(err, errCutOff) && !c.passive
-		if away, ok := errors.AsType[awayError](err); ok && c.following {
-			cutOff, warning = true, "waiting for the engine: "+away.Error()
-		}
-		if err == nil {
-			err = try(pb.NewSluiceClient(c.conn))
-		} else if !cutOff {
-			return err
-		}
-		code, rest := status.Code(err), pollInterval
-		switch {
-		case cutOff:
-			warn()
-			rest = redialPause
-		case err != nil && ctx.Err() != nil:
-			return ctx.Err()
-		case code == codes.Aborted && follower:
-			if err := c.awaitReturn(ctx); err != nil {
+	var warned sync.Once
+	warn := func(message string) { warned.Do(func() { c.Notify(message) }) }
+	for {
+		rest := pollInterval
+		if err := c.connect(ctx); err == nil {
+			if again, err := c.afterTry(ctx, follower, try(pb.NewSluiceClient(c.conn))); !again {
 				return err
 			}
-			continue
-		case code == codes.Aborted:
-			c.awaitDeparture(ctx)
-		case code == codes.Unavailable, code == codes.Canceled:
-			c.Close()
-		default:
-			return fromStatus(err)
+		} else if away, ok := errors.AsType[awayError](err); ok && c.waitsFor(away) {
+			warn("waiting for the engine: " + away.cause.Error())
+			rest = redialPause
+		} else {
+			return err
 		}
 
 		switch failing := time.Since(firstFailure); {
@@ -164,13 +149,32 @@ func (c *Client) persist(ctx context.Context, follower bool, try func(pb.SluiceC
 		case failing > patience:
 			return fmt.Errorf("%w: it does not answer %s", ErrUnreachable, c.route.whereabouts())
 		case failing > slow:
-			warn()
+			warn("the engine does not answer; still trying")
 		}
 		// A dying engine can go on accepting connections for a moment.
 		if err := pause(ctx, rest); err != nil {
 			return err
 		}
 	}
+}
+
+func (c *Client) waitsFor(away awayError) bool { return c.following || away.answered && !c.passive }
+
+// afterTry gives a call's result, or gets ready for another try if the engine went away under it.
+func (c *Client) afterTry(ctx context.Context, follower bool, result error) (again bool, err error) {
+	switch code := status.Code(result); {
+	case result != nil && ctx.Err() != nil:
+		return false, ctx.Err()
+	case code == codes.Aborted && follower:
+		err = c.awaitReturn(ctx)
+	case code == codes.Aborted:
+		c.awaitDeparture(ctx)
+	case code == codes.Unavailable, code == codes.Canceled:
+		c.Close()
+	default:
+		return false, fromStatus(result)
+	}
+	return err == nil, err
 }
 
 // awaitDeparture lets a stopping engine hang up, so that the next dial cannot reach it.

@@ -32,10 +32,22 @@ func (e *frailEngine) Submit(_ context.Context, r *pb.SubmitRequest) (*pb.Run, e
 }
 
 func (e *frailEngine) Rerun(_ context.Context, r *pb.RerunRequest) (*pb.Change, error) {
-	if e.requestIDs <- r.RequestId; len(e.requestIDs)%2 == 1 {
-		return nil, errDied
+	return &pb.Change{}, e.dieEveryOtherTime(r.RequestId)
+}
+
+func (e *frailEngine) CreateGrant(_ context.Context, r *pb.CreateGrantRequest) (*pb.CreateGrantResponse, error) {
+	return &pb.CreateGrantResponse{}, e.dieEveryOtherTime(r.RequestId)
+}
+
+func (e *frailEngine) RevokeGrant(_ context.Context, r *pb.RevokeGrantRequest) (*pb.RevokeGrantResponse, error) {
+	return &pb.RevokeGrantResponse{}, e.dieEveryOtherTime(r.RequestId)
+}
+
+func (e *frailEngine) dieEveryOtherTime(requestID string) error {
+	if e.requestIDs <- requestID; len(e.requestIDs)%2 == 1 {
+		return errDied
 	}
-	return &pb.Change{}, nil
+	return nil
 }
 
 // ListEvents gives three pages of one event.
@@ -108,8 +120,24 @@ func TestSteer_KeepsOneRequestIDForEachOrder(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	ids := []string{<-engine.requestIDs, <-engine.requestIDs, <-engine.requestIDs, <-engine.requestIDs}
-	if ids[0] != ids[1] || ids[1] == ids[2] || ids[2] != ids[3] {
+	engine.expectTwoPairs(t)
+}
+
+func TestGrants_KeepOneRequestIDForEachCall(t *testing.T) {
+	engine := &frailEngine{requestIDs: make(chan string, 4)}
+	c := connect(t, engine)
+	_, created := c.CreateGrant(t.Context(), &pb.CreateGrantRequest{})
+	_, revoked := c.RevokeGrant(t.Context(), "a")
+	if err := errors.Join(created, revoked); err != nil {
+		t.Fatal(err)
+	}
+	engine.expectTwoPairs(t)
+}
+
+func (e *frailEngine) expectTwoPairs(t *testing.T) {
+	t.Helper()
+	ids := []string{<-e.requestIDs, <-e.requestIDs, <-e.requestIDs, <-e.requestIDs}
+	if slices.Contains(ids, "") || ids[0] != ids[1] || ids[1] == ids[2] || ids[2] != ids[3] {
 		t.Errorf("the request ids were %q", ids)
 	}
 }

@@ -18,6 +18,15 @@ var (
 	ErrNoEngine = errors.New("no engine is running")
 )
 
+// An awayError is the ErrUnreachable of an engine that cannot be started from here, and may come back.
+type awayError struct {
+	cause    error
+	answered bool // over this route, a moment ago
+}
+
+func (e awayError) Error() string   { return fmt.Sprintf("%v: %v", ErrUnreachable, e.cause) }
+func (e awayError) Unwrap() []error { return []error{ErrUnreachable, e.cause} }
+
 // fromStatus words the engine's refusal for the user. One that is the user's to
 // put right, such as a bad workflow or an unknown run, becomes workflow.Problems.
 func fromStatus(err error) error {

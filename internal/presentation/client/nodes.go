@@ -18,9 +18,6 @@ import (
 // crossingPatience lets an engine on another host open its port, or finish leaving.
 const crossingPatience = 2 * time.Second
 
-// An awayError is why the engine on another host was not reached. It cannot be started from here.
-type awayError struct{ error }
-
 // dialAcross gives ErrNoEngine unless another host owns the state.
 func dialAcross(ctx context.Context, h home.Home) (net.Conn, error) {
 	for began, delay := time.Now(), pollInterval; ; delay = min(2*delay, idlePollInterval) {
@@ -33,7 +30,7 @@ func dialAcross(ctx context.Context, h home.Home) (net.Conn, error) {
 			return crossing, nil
 		}
 		if time.Since(began) > crossingPatience || pause(ctx, delay) != nil {
-			return nil, fmt.Errorf("%w: %w", ErrUnreachable, awayError{err})
+			return nil, awayError{cause: err}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -19,12 +20,7 @@ import (
 const (
 	// pingAfter is the least that gRPC allows. A silent network shows after twice this.
 	pingAfter = 10 * time.Second
-	// redialPause paces the tries at an engine that was there a moment ago.
-	redialPause = 500 * time.Millisecond
 )
-
-// errCutOff marks an engine that has answered before, and so is worth waiting for.
-var errCutOff = fmt.Errorf("%w any more", ErrUnreachable)
 
 // Remote returns a client of the engine that granted the credentials. It starts none.
 func Remote(c grants.Credentials) *Client {
@@ -60,12 +56,12 @@ func (r *remoteRoute) dial(ctx context.Context) (net.Conn, error) {
 	case r.Expired():
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, r.Lapse())
 	case r.reached.Load():
-		return nil, fmt.Errorf("%w: %w", errCutOff, err)
+		return nil, awayError{cause: fmt.Errorf("it no longer answers %s: %w", r.whereabouts(), err), answered: true}
 	case stranger:
 		return nil, fmt.Errorf("%w: what answers %s is not the engine that granted these credentials", ErrUnreachable, r.whereabouts())
 	}
-	return nil, fmt.Errorf("%w %s: %w\nIt is not running, a firewall is in the way, or these credentials were revoked and were its last.\n"+
-		"On its host, `sluice remote list` starts it and lists them",
+	return nil, fmt.Errorf("%w %s: %w\nIt is not running, a firewall is in the way, remote calls are forbidden, or these credentials were revoked and were its last.\n"+
+		"On its host, `sluice remote list` starts it and tells which. For a firewall, listen in its config.toml chooses the ports",
 		ErrUnreachable, r.whereabouts(), err)
 }
 
@@ -83,6 +79,7 @@ func (c *Client) MatchGlob(ctx context.Context, directory, pattern string) ([]st
 
 // CreateGrant makes credentials for remote calls.
 func (c *Client) CreateGrant(ctx context.Context, request *pb.CreateGrantRequest) (*pb.CreateGrantResponse, error) {
+	request.RequestId = rand.Text()
 	return call(ctx, c, pb.SluiceClient.CreateGrant, request)
 }
 
@@ -93,5 +90,5 @@ func (c *Client) Grants(ctx context.Context) (*pb.ListGrantsResponse, error) {
 
 // RevokeGrant makes credentials useless.
 func (c *Client) RevokeGrant(ctx context.Context, name string) (*pb.RevokeGrantResponse, error) {
-	return call(ctx, c, pb.SluiceClient.RevokeGrant, &pb.RevokeGrantRequest{Name: name})
+	return call(ctx, c, pb.SluiceClient.RevokeGrant, &pb.RevokeGrantRequest{Name: name, RequestId: rand.Text()})
 }

@@ -16,13 +16,15 @@ import (
 	"sluice/internal/control/tether"
 	"sluice/internal/presentation/managed"
 	"sluice/internal/presentation/rpc"
+	"sluice/internal/workflow"
 )
 
 // Options say how to run.
 type Options struct {
-	Version  string
-	OnDemand bool // leave when idle
-	TakeOver bool
+	Version    string
+	OnDemand   bool // leave when idle
+	TakeOver   bool
+	HostIsGone bool // take over whatever the other host has left
 }
 
 var (
@@ -42,8 +44,10 @@ type process struct {
 func Run(ctx context.Context, options Options) error {
 	h, err := home.Locate()
 	var lease *home.Lease
-	if err == nil {
-		lease, err = h.Acquire(options.TakeOver)
+	if err == nil && options.TakeOver {
+		lease, err = h.TakeOver(options.HostIsGone)
+	} else if err == nil {
+		lease, err = h.Acquire()
 	}
 	if err != nil {
 		if tether.GiveUp(ctx, err); options.OnDemand && errors.Is(err, home.ErrElsewhere) {
@@ -123,12 +127,15 @@ func (p *process) serve(ctx context.Context) (err error) {
 	about := &pb.Engine{Version: options.Version, Host: host, Pid: int32(os.Getpid()), StateDirectory: h.State}
 	var extras annexes
 	reload := func() error { return extras.reload(h, e) }
-	keeper := grants.NewKeeper(h)
+	keeper := grants.NewKeeper(h, p.tether.Terms())
 	server := rpc.NewServer(life, e, rpc.Process{About: about, Grants: keeper, Stop: end, Reload: reload})
 	keeper.Serve = server.OpenRemote
 	extras.open(config, nodes.servedBy(server), newMetricsAnnex(h, server), keeper, &retention{engine: e})
 	owner := rpc.Caller{Name: home.UserName() + "@" + host, Role: rpc.Owner}.Always
-	passedOn, fromSupervisor := p.tether.Serve(e.SetTerms)
+	passedOn, fromSupervisor := p.tether.Serve(func(terms workflow.Terms) {
+		e.SetTerms(terms)
+		keeper.SetTerms(terms)
+	})
 	doors := []func(){
 		server.Open(rpc.Door{Listener: listener, Identify: owner}),
 		server.Open(rpc.Door{Listener: passedOn, Identify: owner}),

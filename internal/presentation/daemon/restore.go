@@ -18,7 +18,7 @@ func Restore(ctx context.Context, request *pb.RestoreRequest) (*pb.RestoreRespon
 	if err != nil {
 		return nil, err
 	}
-	lease, err := h.Acquire(false)
+	lease, err := h.Acquire()
 	if err != nil {
 		return nil, err
 	}

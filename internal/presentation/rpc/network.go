@@ -61,11 +61,11 @@ func (l *lobby) Accept() (net.Conn, error) {
 	if l.waiting = append(l.waiting, conn); len(l.waiting) > lobbyRoom {
 		counts, most := map[string]int{}, 0
 		for _, each := range l.waiting {
-			host := hostOf(each.RemoteAddr())
+			host := ipOf(each.RemoteAddr())
 			counts[host]++
 			most = max(most, counts[host])
 		}
-		i := slices.IndexFunc(l.waiting, func(each net.Conn) bool { return counts[hostOf(each.RemoteAddr())] == most })
+		i := slices.IndexFunc(l.waiting, func(each net.Conn) bool { return counts[ipOf(each.RemoteAddr())] == most })
 		_ = l.waiting[i].Close()
 		l.waiting = slices.Delete(l.waiting, i, i+1)
 	}
@@ -89,7 +89,7 @@ func (l *lobby) Close() error {
 	return err
 }
 
-func hostOf(address net.Addr) string {
+func ipOf(address net.Addr) string {
 	host, _, _ := net.SplitHostPort(address.String())
 	return host
 }

@@ -38,7 +38,7 @@ func (s *service) identifyRemote(ctx context.Context) (Caller, error) {
 	if err != nil {
 		return Caller{}, status.Error(codes.Unauthenticated, err.Error())
 	}
-	caller := Caller{Name: "remote:" + pass.Name + "@" + hostOf(from.Addr), Role: FullAccess, Life: pass.Life}
+	caller := Caller{Name: "remote:" + pass.Name + "@" + ipOf(from.Addr), Role: FullAccess, Life: pass.Life}
 	if pass.ReadOnly {
 		caller.Role = ReadOnly
 	}
@@ -46,7 +46,8 @@ func (s *service) identifyRemote(ctx context.Context) (Caller, error) {
 }
 
 func (s *service) CreateGrant(_ context.Context, in *pb.CreateGrantRequest) (*pb.CreateGrantResponse, error) {
-	request := grants.Request{Name: in.Name, ReadOnly: in.ReadOnly, Token: in.Token, Lifetime: in.Lifetime.AsDuration()}
+	request := grants.Request{Name: in.Name, ReadOnly: in.ReadOnly, Token: in.Token, Lifetime: in.Lifetime.AsDuration(),
+		DefaultHost: in.DefaultHost, ID: in.RequestId}
 	if in.Lifetime != nil && request.Lifetime <= 0 {
 		return nil, invalid("the lifetime must be more than zero")
 	}
@@ -66,7 +67,7 @@ func (s *service) ListGrants(context.Context, *pb.ListGrantsRequest) (*pb.ListGr
 }
 
 func (s *service) RevokeGrant(_ context.Context, in *pb.RevokeGrantRequest) (*pb.RevokeGrantResponse, error) {
-	revoked, remaining, err := s.process.Grants.Revoke(in.Name)
+	revoked, remaining, err := s.process.Grants.Revoke(in.Name, in.RequestId)
 	return &pb.RevokeGrantResponse{Grant: grantMessage(revoked), Remaining: int32(remaining)}, err
 }
 

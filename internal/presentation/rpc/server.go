@@ -127,7 +127,7 @@ func Status(err error) error {
 		code = codes.ResourceExhausted
 	case errors.Is(err, engine.ErrNotAllowed):
 		code = codes.FailedPrecondition
-	case errors.Is(err, engine.ErrClosed):
+	case errors.Is(err, engine.ErrClosed), errors.Is(err, grants.ErrClosed):
 		code = codes.Unavailable
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return status.FromContextError(err).Err()

@@ -1,4 +1,4 @@
-package settings
+package tcp
 
 import (
 	"cmp"
@@ -18,18 +18,23 @@ type Endpoint struct {
 
 var hostName = regexp.MustCompile(`^([\w.-]*[A-Za-z][\w.-]*)?$`)
 
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (e *Endpoint) UnmarshalText(text []byte) error {
-	host, digits, err := net.SplitHostPort(string(text))
+// ParseEndpoint takes an IPv6 address with or without brackets, unless a port follows.
+func ParseEndpoint(text string) (Endpoint, error) {
+	host, digits, err := net.SplitHostPort(text)
 	if err != nil {
-		host, digits = strings.Trim(string(text), "[]"), "0"
+		host, digits = strings.Trim(text, "[]"), "0"
 	}
 	port, err := strconv.ParseUint(digits, 10, 16)
 	if _, notIP := netip.ParseAddr(host); err != nil || notIP != nil && !hostName.MatchString(host) {
-		return fmt.Errorf("%q is no address; write HOST, :PORT or HOST:PORT, with a port of at most 65535", text)
+		return Endpoint{}, fmt.Errorf("%q is no address; write HOST, :PORT or HOST:PORT, with a port of at most 65535", text)
 	}
-	*e = Endpoint{host, uint16(port)}
-	return nil
+	return Endpoint{host, uint16(port)}, nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (e *Endpoint) UnmarshalText(text []byte) (err error) {
+	*e, err = ParseEndpoint(string(text))
+	return err
 }
 
 // MarshalText implements encoding.TextMarshaler.
@@ -40,4 +45,10 @@ func (e Endpoint) String() string { return net.JoinHostPort(e.Host, strconv.Itoa
 // Or fills the parts that are left out from another.
 func (e Endpoint) Or(other Endpoint) Endpoint {
 	return Endpoint{cmp.Or(e.Host, other.Host), cmp.Or(e.Port, other.Port)}
+}
+
+// Bound is where a listener is.
+func Bound(listener net.Listener) Endpoint {
+	address := listener.Addr().(*net.TCPAddr)
+	return Endpoint{address.IP.String(), uint16(address.Port)}
 }
