@@ -87,16 +87,17 @@ func (c *Crossing) Left() bool {
 // error tells the user what to do.
 func (h Home) DialAcross(ctx context.Context, host string) (*Crossing, error) {
 	door, err := h.readDoor()
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		if !Exists(h.sharedMark()) {
 			if err := h.markShared(); err != nil {
 				return nil, fmt.Errorf("%s has your runs, and cannot be asked to let this host in: %w\nLog in to %[1]s and use Sluice there", host, err)
 			}
 		}
 		return nil, StoppedError{host}
-	} else if err != nil {
+	case err != nil:
 		return nil, err
-	} else if len(door) == 0 {
+	case len(door) == 0:
 		return nil, fmt.Errorf("%s has your runs, and its engine could not open a port for this host (see %s)\nLog in to %[1]s and use Sluice there", host, h.Log())
 	}
 	addresses, bundle, _ := bytes.Cut(door, []byte("\n"))
