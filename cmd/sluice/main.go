@@ -35,7 +35,7 @@ func main() {
 		Supervisor: func(ctx context.Context) error { return service.Run(ctx, version) },
 		Restore:    daemon.Restore,
 		Daemon: func(ctx context.Context, o cli.DaemonOptions) error {
-			return daemon.Run(ctx, daemon.Options{Version: version, OnDemand: o.OnDemand, TakeOver: o.TakeOver, HostIsGone: o.HostIsGone})
+			return daemon.Run(ctx, version, daemon.Options(o))
 		},
 	}))
 }

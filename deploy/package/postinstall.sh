@@ -15,8 +15,13 @@ fi
 
 [ -d /run/systemd/system ] || exit 0
 systemctl daemon-reload || true
-# Each engine then sees that its program is new, and has the supervisor replace it. That kills no job.
-systemctl try-restart sluice.service || true
+if systemctl --quiet is-active sluice.service && ! systemctl reload sluice.service; then
+	echo "The old Sluice goes on, since the new one might not start with these settings." >&2
+	echo "Correct what 'sluice admin reload' names, then run 'systemctl restart sluice'." >&2
+else
+	# Each engine then sees that its program is new, and has the supervisor replace it. That kills no job.
+	systemctl try-restart sluice.service || true
+fi
 if [ "$new" ]; then
 	# Debian's wrapper obeys policy-rc.d.
 	"$(command -v deb-systemd-invoke || echo systemctl)" start sluice.socket sluice.service || true

@@ -9,7 +9,8 @@ type Terms struct {
 	// NoRemote says why the engine takes no remote calls.
 	NoRemote string `json:"no_remote"`
 
-	MaxRuns         int `json:"max_runs"`          // that are unfinished
-	MaxWorkflowJobs int `json:"max_workflow_jobs"` // in one run
-	MaxJobs         int `json:"max_jobs"`          // queued or running on one site
+	MaxRuns         int  `json:"max_runs"`          // that are unfinished
+	MaxWorkflowJobs int  `json:"max_workflow_jobs"` // in one run
+	Memory          Size `json:"memory"`            // of the engine with its local jobs
+	MaxJobs         int  `json:"max_jobs"`          // queued or running on one site
 }

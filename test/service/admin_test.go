@@ -28,7 +28,7 @@ func TestAdministratorSteersAnyonesRuns(t *testing.T) {
 
 	u.Exits(0, "stop")
 	h.awaitEngines("[{user1 stopped}]")
-	contains(t, operator.Exits(0, "admin", "runs"), "the engine of user1 is stopped")
+	contains(t, operator.Exits(0, "admin", "runs"), "runs of user1 may be left out; their engine: it is stopped")
 	contains(t, h.Run("sluice admin cancel user1 two --json"), `"changed": true`)
 	u.Exits(1, "wait", two)
 	operator.Exits(0, "admin", "resume", "user1", one)
@@ -91,6 +91,8 @@ func TestGroupAndLimits(t *testing.T) {
 	jobs := `<foreach var="n" range="1..%d"><job id="j${n}"><command>sleep 600</command></job></foreach>`
 	u.Write("big.xml", "<workflow>"+fmt.Sprintf(jobs, 4)+"</workflow>")
 	contains(t, u.Exits(2, "submit", "big.xml", "--site", "local"), "has 4 jobs, and the administrator's limit is 3")
+	u.Write("wide.xml", `<workflow><job id="a" memory="1G"><command>true</command></job></workflow>`)
+	contains(t, u.Exits(2, "submit", "wide.xml", "--site", "local"), "300M")
 	run := u.Submit(fmt.Sprintf(jobs, 3))
 	contains(t, u.Exits(2, "submit", "flow.xml", "--site", "local"), "limit on unfinished runs is 1")
 	contains(t, u.Exits(2, "rerun", run, "--file", "big.xml"), "limit is 3")
@@ -119,6 +121,7 @@ func TestMistakesInTheServicesSettings(t *testing.T) {
 		"[users.user1]\n\nprocesses = 2": "service.toml:3: users.user1.processes: an engine needs at least",
 		"\n[users.user2]\nmax_runs = 2":  `service.toml:2: users.user2: there is no user "user2"`,
 		"[metrics]\nlisten = \"9464\"":   "service.toml:2: metrics.listen: ",
+		"[users.first.last]\ncores = 1":  `like [users."first.last"]`,
 		"[limits":                        "service.toml:1: cannot read",
 	} {
 		h.Write("/etc/sluice/service.toml", config)
@@ -126,6 +129,9 @@ func TestMistakesInTheServicesSettings(t *testing.T) {
 		equal(t, "the exit code", result.Code, 2)
 		contains(t, result.Output, want)
 	}
+	h.Write("/etc/sluice/service.toml", "")
+	h.Write("/etc/sluice/config.toml", "default_sit = 'x'")
+	contains(t, h.Try("sluice admin reload").Output, "config.toml:1: unknown key default_sit")
 	contains(t, u.Exits(3, "status"), "members of the group root")
 	h.Write("/etc/sluice/service.toml", "gruop = 1")
 	equal(t, "the restart's exit code", h.Try("systemctl restart sluice").Code, 1)

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"encoding/base64"
 	"fmt"
 	"strconv"
 	"strings"
@@ -122,9 +121,8 @@ func TestOneUserCannotStopAnother(t *testing.T) {
 	run := u.Submit(gated)
 	engine, supervisor := u.Engine().PID, h.supervisor()
 
-	greedy.Write("huge.json", `{"document": {"content": "`+base64Of(`<workflow><foreach var="n" range="1..1900000"><job id="j${n}"><command>true</command></job></foreach></workflow>`)+
-		`"}, "directory": "/tmp", "site": "local"}`)
-	contains(t, greedy.Shell("! grpcurl -plaintext -d @ unix:///run/sluice/sluice.sock sluice.v1.Sluice/Submit <huge.json"), "Unavailable")
+	greedy.Write("huge.xml", `<workflow><foreach var="n" range="1..700000"><job id="j${n}"><command>true</command></job></foreach></workflow>`)
+	contains(t, greedy.Exits(3, "submit", "huge.xml", "--site", "local"), "more memory than")
 
 	// With their engine frozen, they hold connections to each of the service's sockets, and keep making more.
 	harness.Eventually(t, "the engine came back", func() bool { return greedy.Try("status").Code == 0 })
@@ -152,5 +150,3 @@ func TestOneUserCannotStopAnother(t *testing.T) {
 	equal(t, "the other's engine", u.Engine().PID, engine)
 	equal(t, "the supervisor", h.supervisor(), supervisor)
 }
-
-func base64Of(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }

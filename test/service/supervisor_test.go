@@ -38,6 +38,11 @@ func TestEngineRunsAsItsCaller(t *testing.T) {
 		}
 		u.account.Run(`echo rubbish >.local/state/sluice/state.db`)
 		contains(t, u.Exits(3, "status"), "state.db")
+		u.account.Run(`rm .local/state/sluice/state.db; sluice status`)
+
+		namesake := h.person(h.AddNetworkAccount("twin"))
+		h.Run(`echo twin:x:999:999::/:/bin/sh >>/etc/passwd`)
+		contains(t, namesake.Exits(3, "status"), "are both named twin")
 	})
 }
 
@@ -56,6 +61,9 @@ func TestRestartsKillNoJob(t *testing.T) {
 		harness.Eventually(t, "the engine was brought back", func() bool { return u.Engine().PID != 0 })
 		if h.systemd {
 			h.Run("systemctl restart 'sluice-engine@*'")
+			engine = u.Engine().PID
+			h.Run("systemctl kill --kill-who=main --signal=KILL 'sluice-engine@*'")
+			harness.Eventually(t, "the engine went with its unit", func() bool { now := u.Engine().PID; return now != 0 && now != engine })
 		}
 
 		u.Exits(0, "stop")

@@ -61,7 +61,7 @@ func TestReloadReachesLiveRuns(t *testing.T) {
 	contains(t, u.Try("reload").Stderr, "metrics.token_file")
 	contains(t, u.Exits(0, "why", run, "j2"), "max_jobs 1")
 
-	u.Configure("[sites.local]\nmax_jobs = 2")
+	u.Configure("[sites.local]\n\u00a0max_jobs\u00a0= 2")
 	u.Exits(0, "reload")
 	u.AwaitFile("2")
 	contains(t, u.Exits(0, "why", run, "j3"), "max_jobs 2")

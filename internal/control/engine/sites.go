@@ -48,7 +48,11 @@ func (e *Engine) place(ctx context.Context, request Request) (*workflow.Spec, er
 	spec.Context.Env = spec.Context.Env.WithoutBatchVariables(settings.KeepEnv)
 	var problems workflow.Problems
 	if settings.Kind == workflow.Local {
-		problems = placeLocally(spec, settings, request.Cores)
+		terms, err := e.terms(ctx)
+		if err != nil {
+			return nil, err
+		}
+		problems = placeLocally(spec, settings, request.Cores, terms.Memory)
 	} else {
 		spec.Pack = request.Pack
 		problems = e.placeInBatch(ctx, spec, settings)
@@ -100,10 +104,10 @@ func chooseSite(asked string, env workflow.Environment) (string, error) {
 	return "local", nil
 }
 
-func placeLocally(spec *workflow.Spec, settings home.SiteConfig, cores int) workflow.Problems {
+func placeLocally(spec *workflow.Spec, settings home.SiteConfig, cores int, mostMemory workflow.Size) workflow.Problems {
 	machine := worker.Machine()
 	machine.Cores = cmp.Or(cores, int(settings.Cores), machine.Cores)
-	machine.Memory = cmp.Or(settings.Memory.Value, machine.Memory)
+	machine.Memory = min(cmp.Or(settings.Memory.Value, machine.Memory), cmp.Or(mostMemory, workflow.MaxSize))
 	machine.GPUs = cmp.Or(int(settings.GPUs), machine.GPUs)
 	spec.Site.Offer = localOffer(machine)
 	return admit.Check(spec.Workflow, &spec.Site)

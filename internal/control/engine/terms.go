@@ -15,6 +15,10 @@ var ErrNotAllowed = errors.New("no run is taken")
 // SetTerms puts an administrator's terms in force.
 func (e *Engine) SetTerms(terms workflow.Terms) { e.post(func() { e.core.SetTerms(terms) }) }
 
+func (e *Engine) terms(ctx context.Context) (workflow.Terms, error) {
+	return ask(ctx, e, func() (workflow.Terms, error) { return e.core.Terms(), nil })
+}
+
 // reserve takes a place for a run that is about to be added or revived, if the terms allow it. It runs in the loop.
 func (e *Engine) reserve() (release func(), err error) {
 	terms := e.core.Terms()
@@ -29,8 +33,8 @@ func (e *Engine) reserve() (release func(), err error) {
 }
 
 func (e *Engine) checkSize(ctx context.Context, w *workflow.Workflow) error {
-	most, err := ask(ctx, e, func() (int, error) { return e.core.Terms().MaxWorkflowJobs, nil })
-	if most > 0 && len(w.Jobs) > most {
+	terms, err := e.terms(ctx)
+	if most := terms.MaxWorkflowJobs; most > 0 && len(w.Jobs) > most {
 		return refuse(fmt.Sprintf("the workflow has %d jobs, and the administrator's limit is %d", len(w.Jobs), most), "split it")
 	}
 	return err

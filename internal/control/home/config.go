@@ -108,3 +108,9 @@ func (h Home) readConfigFor(vital string) (Config, *settings.Reader) {
 	}
 	return config, r
 }
+
+// CheckHostConfig gives the mistakes in the settings that all users of this host share.
+func CheckHostConfig() error {
+	_, err := Home{configFiles: []string{systemConfig}}.Config()
+	return err
+}

@@ -82,17 +82,17 @@ func (r *Reader) Section(key string, value, target any) bool {
 }
 
 // Sections yields the name and value of each [key.NAME].
-func (r *Reader) Sections(key string, value any, example string) iter.Seq2[string, any] {
-	return func(yield func(string, any) bool) {
+func (r *Reader) Sections(key string, value any, example string) iter.Seq2[string, map[string]any] {
+	return func(yield func(string, map[string]any) bool) {
 		advice := fmt.Sprintf("give each a section, like [%s.%s]", key, example)
 		sections, ok := value.(map[string]any)
 		if !ok {
 			r.Refuse(key, advice)
 		}
 		for _, name := range slices.Sorted(maps.Keys(sections)) {
-			if _, ok := sections[name].(map[string]any); !ok {
+			if section, ok := sections[name].(map[string]any); !ok {
 				r.Refuse(key+"."+name, advice)
-			} else if !yield(name, sections[name]) {
+			} else if !yield(name, section) {
 				return
 			}
 		}

@@ -32,6 +32,9 @@ func (r *Reader) readFile(target any) {
 	content = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")) // bash would take the \r as part of a word
 	r.text += strings.ToLower(string(content))
 	var table map[string]any
+	if toml.Unmarshal(content, &table) != nil { // as when it was pasted from a web page
+		content, table = beforeQuotes.ReplaceAllFunc(content, func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("\u00a0"), []byte(" ")) }), nil
+	}
 	if err := toml.Unmarshal(content, &table); err != nil {
 		r.salvage(strings.Split(string(content), "\n"), err, target)
 		return
@@ -41,7 +44,8 @@ func (r *Reader) readFile(target any) {
 }
 
 var (
-	leadingKey = regexp.MustCompile(`^\s*["']?([\w.-]*)`)
+	beforeQuotes = regexp.MustCompile(`(?m)^[^"'\n]*`)
+	leadingKey   = regexp.MustCompile(`^\s*["']?([\w.-]*)`)
 	// Mistakes are logged, and a hook's URL may be a secret.
 	fromURL = regexp.MustCompile(`(?i)(\burl\b|://).*`)
 )

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -47,6 +48,12 @@ func (u *userSections) Read(r *settings.Reader, key string, value any) {
 	*u = userSections{}
 	for name, section := range r.Sections(key, value, "NAME") {
 		var own limits
+		for rest, value := range section {
+			if _, dotted := value.(map[string]any); dotted {
+				r.Refuse(key+"."+name+"."+rest, fmt.Sprintf("put a name that has a dot in quotes, like [users.%q]", name+"."+rest))
+				delete(section, rest)
+			}
+		}
 		r.Section(key+"."+name, section, &own)
 		own.check(r, key+"."+name)
 		(*u)[name] = func(l *limits) { new(settings.Reader).Section(key, section, l) }

@@ -7,6 +7,37 @@ import (
 	"sluice/internal/interface/account"
 )
 
+// A Presence is how a user's engine stands.
+type Presence uint8
+
+// The presences. Their numbers are those of the API.
+const (
+	// Absent is not running, and has no reason to.
+	Absent Presence = iota
+	Starting
+	Running
+	// Stopped was told to, and has reason to come back.
+	Stopped
+	// Missing has failed, and is being brought back.
+	Missing
+)
+
+func (u *user) presenceLocked() Presence {
+	switch {
+	case u.link != nil && u.link.ready:
+		return Running
+	case u.link != nil:
+		return Starting
+	case !enrolled(u.uid):
+		return Absent
+	case u.stopped:
+		return Stopped
+	case u.failure == nil:
+		return Starting
+	}
+	return Missing
+}
+
 // An Engine is what the supervisor knows of one.
 type Engine struct {
 	UID      uint32

@@ -190,8 +190,8 @@ func (e ElsewhereError) Error() string { return string(e) }
 
 var errDied = errors.New("it died, or stopped answering; its log may say why")
 
-// Clip bounds a user's text.
+// Clip makes one bounded line of a user's text.
 func Clip(text string) string {
 	const most = 300
-	return strings.ToValidUTF8(text[:min(len(text), most)], "")
+	return strings.ReplaceAll(strings.ToValidUTF8(text[:min(len(text), most)], ""), "\n", " ")
 }

@@ -40,7 +40,7 @@ func (u *user) standing() (standing, error) {
 	if c.config != config || time.Since(c.at) > trusted {
 		ctx, cancel := context.WithTimeout(u.supervisor.ctx, patience)
 		defer cancel()
-		who, err := account.Of(ctx, u.uid)
+		who, err := account.Sole(ctx, u.uid)
 		if c.err = err; err == nil {
 			c.standing = standingOf(ctx, who, config)
 		}

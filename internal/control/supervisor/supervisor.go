@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"sluice/internal/control/home"
 	"sluice/internal/control/tether"
 	"sluice/internal/interface/account"
 	"sluice/internal/interface/durable"
@@ -94,7 +95,7 @@ func (s *Supervisor) Reload(ctx context.Context, accept func(*Config) error) err
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	config, err, unknown := readConfig(ctx)
-	if err = cmp.Or(err, unknown); err == nil {
+	if err = cmp.Or(err, unknown, home.CheckHostConfig()); err == nil {
 		err = accept(config)
 	}
 	if err != nil {
@@ -171,7 +172,7 @@ func (s *Supervisor) termsFor(who standing) workflow.Terms {
 	own := s.Config().limitsOf(who.Account)
 	terms := workflow.Terms{
 		Drained: s.Drained(), Barred: who.barred,
-		MaxRuns: int(own.MaxRuns), MaxWorkflowJobs: int(own.MaxWorkflowJobs), MaxJobs: int(own.MaxJobs),
+		MaxRuns: int(own.MaxRuns), MaxWorkflowJobs: int(own.MaxWorkflowJobs), MaxJobs: int(own.MaxJobs), Memory: own.Memory.Value,
 	}
 	if !own.Remote {
 		terms.NoRemote = "the administrator does not allow remote access"

@@ -15,8 +15,8 @@ import (
 const (
 	// startLimit is how long an engine may take to show itself; recovering may then take longer.
 	startLimit = time.Minute
-	// A start that has failed is the answer for a while, so that no caller can make root fork without end.
-	failureLasts = time.Second
+	// restAfterFailure keeps any caller from making root fork without end.
+	restAfterFailure = 500 * time.Millisecond
 	// An engine that keeps dying is brought back at growing intervals.
 	firstRetry, lastRetry = 1500 * time.Millisecond, 5 * time.Minute
 )
@@ -77,8 +77,12 @@ func (u *user) outcome(since time.Time) (*link, error) {
 // ensure returns a ready engine, which it starts if need be.
 func (u *user) ensure() (*link, error) {
 	l, err, _ := u.starts.Do("", func() (any, error) {
-		if l, err := u.outcome(time.Now().Add(-failureLasts)); l != nil || err != nil {
-			return l, err
+		u.mu.Lock()
+		rest := time.Until(u.failedAt.Add(restAfterFailure))
+		u.mu.Unlock()
+		time.Sleep(rest)
+		if l, _ := u.outcome(time.Now()); l != nil {
+			return l, nil
 		}
 		l, err := u.start()
 		if err != nil {
@@ -122,7 +126,7 @@ func (u *user) start() (*link, error) {
 			case u.engine() != nil:
 				again = time.After(time.Second)
 			case launchErr != nil:
-				return nil, fmt.Errorf("the system did not start it (%w); the administrator's journal says why", launchErr)
+				return nil, fmt.Errorf("the system did not start it, as when an account has expired; the journal says why (%w)", launchErr)
 			case time.Since(began) > startLimit:
 				return nil, errors.New("an engine is running, but does not answer the system service; `sluice stop` ends it")
 			default:
@@ -159,7 +163,7 @@ func (u *user) keepUp() {
 				return
 			case <-time.After(pause):
 			}
-			if u.presence() == Missing {
+			if u.missed() {
 				s.reviving <- struct{}{}
 				done := time.AfterFunc(5*time.Second, func() { <-s.reviving }) // a slow one gives up its turn
 				if _, _ = u.ensure(); done.Stop() {
@@ -173,43 +177,16 @@ func (u *user) keepUp() {
 func (u *user) nextRetry() (pause time.Duration, missed bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.reviving = u.presenceLocked() == Missing; u.reviving {
+	if u.reviving = u.missedLocked(); u.reviving {
 		u.retry = min(max(2*u.retry, firstRetry), lastRetry)
 	}
 	return u.retry, u.reviving
 }
 
-// A Presence is how a user's engine stands.
-type Presence uint8
-
-// The presences. Their numbers are those of the API.
-const (
-	// Absent is not running, and has no reason to.
-	Absent Presence = iota
-	Starting
-	Running
-	// Stopped was told to, and has reason to come back.
-	Stopped
-	// Missing should be running, and is being brought back.
-	Missing
-)
-
-func (u *user) presence() Presence {
+func (u *user) missed() bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.presenceLocked()
+	return u.missedLocked()
 }
 
-func (u *user) presenceLocked() Presence {
-	switch {
-	case u.link != nil && u.link.ready:
-		return Running
-	case u.link != nil:
-		return Starting
-	case !enrolled(u.uid):
-		return Absent
-	case u.stopped:
-		return Stopped
-	}
-	return Missing
-}
+func (u *user) missedLocked() bool { return u.link == nil && !u.stopped && enrolled(u.uid) }

@@ -26,6 +26,19 @@ type Account struct {
 // Of finds the account that has a number.
 func Of(ctx context.Context, uid UID) (Account, error) { return Named(ctx, uid.String()) }
 
+// Sole is Of for an account that is to be acted as by its name, which must then lead back to it.
+func Sole(ctx context.Context, uid UID) (Account, error) {
+	who, err := Of(ctx, uid)
+	if err != nil {
+		return Account{}, err
+	}
+	namesake, err := Named(ctx, who.Name)
+	if err == nil && namesake.UID != uid {
+		err = fmt.Errorf("the users %d and %d are both named %s, which an administrator must put right", uid, namesake.UID, who.Name)
+	}
+	return who, err
+}
+
 // Named finds an account by its name or its number.
 func Named(ctx context.Context, name string) (Account, error) {
 	fields, err := entry(ctx, "passwd", "user", name, 7)

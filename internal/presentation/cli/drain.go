@@ -23,15 +23,18 @@ lasts, also through a reboot, until "sluice admin undrain".`,
 		Example: `  sluice admin drain "new disks, until 14:00" --wait && reboot`,
 		Args:    argsOfUse, ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	wait := addChoiceFlag(command, "wait", "wait until no job is running on this host, or is running or queued anywhere", "no", "local", "all")
-	command.Flags().Lookup("wait").NoOptDefVal = "local"
+	wait := command.Flags().Bool("wait", false, "wait until no job is running on this host")
+	waitAll := command.Flags().Bool("wait-all", false, "wait until no job is running or queued anywhere")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
 		_, err := client.Administer(ctx, pb.SupervisorClient.Drain, &pb.DrainRequest{Reason: strings.Join(args, "")})
-		if err := p.confirm(err, "The service is drained. To end that: sluice admin undrain"); err != nil || wait.word == "no" {
+		if err := p.confirm(err, "The service is drained. To end that: sluice admin undrain"); err != nil || !*wait && !*waitAll {
 			return err
 		}
-		return p.confirm(p.awaitQuiet(ctx, wait.word == "all"), map[string]string{"local": "No job is running on this host.", "all": "No job is running or queued."}[wait.word])
+		if *waitAll {
+			return p.confirm(p.awaitQuiet(ctx, true), "No job is running or queued.")
+		}
+		return p.confirm(p.awaitQuiet(ctx, false), "No job is running on this host.")
 	}
 	return command
 }

@@ -46,7 +46,8 @@ service managers and for debugging: other commands start an engine when needed.`
 	command.Flags().BoolVar(&options.TakeOver, "take-over", false, "take the state over from another host, where no engine or job may be running")
 	command.Flags().BoolVar(&options.HostIsGone, "host-is-gone", false, "with --take-over: that host is down, so start its jobs again here")
 	command.Flags().BoolVar(&options.OnDemand, "on-demand", false, "leave when idle")
-	_ = command.Flags().MarkHidden("on-demand")
+	command.Flags().BoolVar(&options.WithParent, "with-parent", false, "die with the parent process")
+	_, _ = command.Flags().MarkHidden("on-demand"), command.Flags().MarkHidden("with-parent")
 	return command
 }
 

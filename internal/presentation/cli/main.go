@@ -34,6 +34,7 @@ type DaemonOptions struct {
 	OnDemand   bool // leave when idle
 	TakeOver   bool // take the state over from another host
 	HostIsGone bool // even if that host seems to have jobs
+	WithParent bool // die with the parent process
 }
 
 // A program is the state of one invocation.

@@ -3,9 +3,13 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"iter"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	pb "sluice/api/sluice/v1"
@@ -17,7 +21,20 @@ import (
 // Submit starts a run, once, however often the call has to be repeated.
 func (c *Client) Submit(ctx context.Context, request *pb.SubmitRequest) (*pb.Run, error) {
 	request.RequestId = rand.Text()
-	return call(ctx, c, inDirectory(c, request.Directory, pb.SluiceClient.Submit), request)
+	const mostHangUps = 8
+	hangUps := 0
+	submit := func(api pb.SluiceClient, ctx context.Context, request *pb.SubmitRequest, _ ...grpc.CallOption) (*pb.Run, error) {
+		var reached peer.Peer
+		run, err := api.Submit(ctx, request, grpc.Peer(&reached))
+		if status.Code(err) == codes.Unavailable && reached.Addr != nil {
+			if hangUps++; hangUps == mostHangUps {
+				return nil, fmt.Errorf("%w: it hung up each of %d times that it was given this workflow, which may need more memory than the engine may use; "+
+					"`sluice status` shows whether it took the run", ErrUnreachable, hangUps)
+			}
+		}
+		return run, err
+	}
+	return call(ctx, c, inDirectory(c, request.Directory, submit), request)
 }
 
 // DryRun yields the scripts that Submit would run.

@@ -29,8 +29,10 @@ func (r *homeRoute) dial(ctx context.Context) (net.Conn, error) {
 
 func (r *homeRoute) start(ctx context.Context, notify func(string)) (net.Conn, error) {
 	conn, err := tether.Call(ctx)
-	if r.throughService = !errors.Is(err, tether.ErrNoService); r.throughService {
-		return conn, err
+	if r.throughService = !errors.Is(err, tether.ErrNoService); r.throughService && err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	} else if r.throughService {
+		return conn, nil
 	}
 	if socket := r.startUserService(ctx, notify); socket != nil {
 		return socket, nil

@@ -21,10 +21,10 @@ import (
 
 // Options say how to run.
 type Options struct {
-	Version    string
 	OnDemand   bool // leave when idle
 	TakeOver   bool
 	HostIsGone bool // take over whatever the other host has left
+	WithParent bool // die with the parent process
 }
 
 var (
@@ -35,13 +35,17 @@ var (
 // A process may see several lives of the engine.
 type process struct {
 	Options
-	home   home.Home
-	lease  *home.Lease
-	tether *tether.Tether
+	version string
+	home    home.Home
+	lease   *home.Lease
+	tether  *tether.Tether
 }
 
 // Run serves until ctx ends or a client says Stop. Jobs keep running afterwards.
-func Run(ctx context.Context, options Options) error {
+func Run(ctx context.Context, version string, options Options) error {
+	if options.WithParent {
+		managed.DieWithParent()
+	}
 	h, err := home.Locate()
 	var lease *home.Lease
 	if err == nil && options.TakeOver {
@@ -57,7 +61,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	defer lease.Release()
 	keepLog(h)
-	p := &process{Options: options, home: h, lease: lease, tether: tether.Attach(options.Version)}
+	p := &process{Options: options, version: version, home: h, lease: lease, tether: tether.Attach(version)}
 	err = p.live(ctx)
 	if p.tether.Leave(err, lease.Keep); errors.Is(err, tether.ErrOutdated) {
 		slog.Info("the engine has stopped", "cause", err)
@@ -124,7 +128,7 @@ func (p *process) serve(ctx context.Context) (err error) {
 		}
 	}()
 	host, _ := os.Hostname() // the lease has checked it
-	about := &pb.Engine{Version: options.Version, Host: host, Pid: int32(os.Getpid()), StateDirectory: h.State}
+	about := &pb.Engine{Version: p.version, Host: host, Pid: int32(os.Getpid()), StateDirectory: h.State}
 	var extras annexes
 	reload := func() error { return extras.reload(h, e) }
 	keeper := grants.NewKeeper(h, p.tether.Terms())
@@ -143,7 +147,7 @@ func (p *process) serve(ctx context.Context) (err error) {
 	}
 	managed.OnHangup(life, reload)
 	managed.Ready()
-	slog.Info("the engine has started", "version", options.Version, "pid", os.Getpid(), "socket", h.Socket())
+	slog.Info("the engine has started", "version", p.version, "pid", os.Getpid(), "socket", h.Socket())
 	if options.OnDemand {
 		go leaveWhenIdle(life, end, e, server, &extras)
 		defer context.AfterFunc(p.tether.Outdated(), func() { end(tether.ErrOutdated) })()

@@ -6,10 +6,12 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
+	"golang.org/x/sys/unix"
 )
 
 // Notify tells systemd how the process stands, in the words of sd_notify(3).
@@ -30,6 +32,13 @@ func Watchdog(ctx context.Context, probe func()) {
 			Notify(daemon.SdNotifyWatchdog)
 		}
 	}
+}
+
+// DieWithParent is for a process whose parent is the one that systemd watches. The
+// wish lasts as long as the thread that made it, which the caller therefore keeps.
+func DieWithParent() {
+	runtime.LockOSThread()
+	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0) // fails only on a bad signal
 }
 
 // OnHangup calls reload at each SIGHUP until ctx ends. The signal never kills the process again.

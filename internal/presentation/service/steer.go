@@ -1,8 +1,10 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -27,9 +29,14 @@ func (a *admin) SteerUser(ctx context.Context, in *pb.SteerUserRequest) (*pb.Ste
 		return nil, status.Errorf(codes.NotFound, "%s has no unfinished run here", e.User())
 	}
 	who := guestOf(ctx).Name
-	slog.Info("steering a user's runs", "by", who, "user", e.User(), "order", in.Order, "run", in.GetRun())
+	slog.Info("steering a user's runs", "by", who, "user", e.User(), "order", strings.ToLower(strings.TrimPrefix(in.Order.String(), "ORDER_")), "run", cmp.Or(in.GetRun(), "all"))
 	if e, err = e.Start(); e.API == nil {
 		return nil, status.Errorf(codes.Internal, "the engine of %s is not running: %v", e.User(), err)
+	}
+	glance, done := context.WithTimeout(ctx, patience)
+	defer done()
+	if _, err := e.API.GetEngine(glance, &pb.GetEngineRequest{}); err != nil {
+		return nil, status.Errorf(codes.Internal, "the engine of %s does not answer; kill it, and another takes its place", e.User())
 	}
 	const longest = time.Minute
 	ctx, cancel := context.WithTimeout(rpc.OnBehalfOf(ctx, who), longest)

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	pb "sluice/api/sluice/v1"
@@ -13,7 +14,7 @@ import (
 
 // Service prints how the system service and its engines stand.
 func Service(out *text.Printer, service *pb.Service) {
-	out.Print(text.Plain.Of(fmt.Sprintf("Sluice %s, with %s", service.Version, text.Count(int32(len(service.Engines)), "engine"))))
+	out.Print(text.Plain.Of("Sluice " + service.Version))
 	if service.Drained != "" {
 		out.Print(text.Yellow.Of("No job starts, because " + service.Drained))
 	}
@@ -48,7 +49,7 @@ func UsersRuns(out *text.Printer, service *pb.Service, now time.Time) {
 func Gaps(service *pb.Service) (gaps []string) {
 	for _, e := range service.Engines {
 		if e.Presence != pb.Presence_PRESENCE_RUNNING || e.Trouble != "" {
-			gaps = append(gaps, fmt.Sprintf("the engine of %s is %s: %s", e.User, shape.Word(e.Presence), cmp.Or(e.Trouble, "its runs are not listed")))
+			gaps = append(gaps, fmt.Sprintf("runs of %s may be left out; their engine: %s", e.User, cmp.Or(e.Trouble, "it is "+shape.Word(e.Presence))))
 		}
 	}
 	return gaps
@@ -85,5 +86,5 @@ func Undrained(service *pb.Service, everywhere bool) string {
 			left = append(left, fmt.Sprintf("the engine of %s (%s)", e.User, cmp.Or(e.Trouble, shape.Word(e.Presence))))
 		}
 	}
-	return someNames(left)
+	return strings.Join(left, "; ")
 }
