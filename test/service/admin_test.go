@@ -154,6 +154,11 @@ func TestSupervisorAddsUpMetrics(t *testing.T) {
 	h.Run(scrape + " | promtool check metrics")
 	equal(t, "without the token", h.Run("curl --silent --output /dev/null --write-out '%{http_code}' 127.0.0.1:9464/metrics"), "401")
 
+	h.Run(`printf '\ntoken_file = "/nowhere/token"\n' >> /etc/sluice/service.toml`)
+	refusal := h.Try("sluice admin reload")
+	equal(t, "the exit code for a mistake", refusal.Code, 2)
+	contains(t, refusal.Output, "/etc/sluice/service.toml:", "metrics.token_file: the folder /nowhere does not exist")
+
 	// Being watched keeps no engine from leaving.
 	h.Run("sluice admin cancel user1 --all; sluice admin cancel user2 --all")
 	harness.Eventually(t, "the engines left", func() bool { return h.Run(scrape) != "" && h.engines() == "[]" })

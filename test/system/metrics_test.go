@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -99,7 +100,7 @@ func TestMetricsSettings(t *testing.T) {
 	awaitDeath(t, []int{other.Engine().PID})
 	equal(t, "the engine that serves metrics, once a more patient one has left,", u.Engine().PID, pid)
 
-	must(t, os.WriteFile(tokenFile, []byte("second\r\n"), 0o600))
+	must(t, os.WriteFile(tokenFile, []byte("the-second-of-the-tokens\r\n"), 0o600))
 	for config, want := range map[string]string{
 		`listen = "9464"`:         "config.toml:2: metrics.listen: write an address and a port",
 		`token_file = "~/token"`:  `config.toml:2: metrics.token_file: "~/token" is not an absolute path`,
@@ -112,10 +113,10 @@ func TestMetricsSettings(t *testing.T) {
 	u.Configure(metricsOn)
 	u.Exits(0, "reload")
 	answers(first, http.StatusUnauthorized)
-	answers("second", http.StatusOK)
+	answers("the-second-of-the-tokens", http.StatusOK)
 	u.Configure("")
 	u.Exits(0, "reload")
-	answers("second", 0)
+	answers("the-second-of-the-tokens", 0)
 }
 
 // A prometheus is a real one, with the shipped settings and rules.
@@ -267,4 +268,31 @@ func TestMetricsInPrometheus(t *testing.T) {
 	u.Exits(0, "stop")
 	p.await(`sluice_engines{state="silent"} == 1`)
 	equal(t, "that the totals outlive the engine", p.gives(fmt.Sprintf(`sluice_attempts_total{outcome="success", instance=%q} == 6`, endpoint.Address())), true)
+}
+
+func TestMetricsThatCannotBeServed(t *testing.T) {
+	u := localUser(t)
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer taken.Close()
+	busy := fmt.Sprintf("[metrics]\nlisten = %q\n", taken.Addr())
+	u.Configure(busy)
+	contains(t, u.Exits(1, "doctor", "--quick", "--site", "local"), "listeners", "config.toml:2: metrics.listen", "already in use")
+
+	u.Write("public", "long-enough-for-a-token")
+	u.Shell("chmod 644 public")
+	for config, want := range map[string]string{
+		busy: "config.toml:2: metrics.listen: ",
+		metricsOn + "token_file = '/nowhere/token'":                          "config.toml:3: metrics.token_file: the folder /nowhere does not exist\n",
+		metricsOn + "token_file = '" + u.Dir + "/public'":                    "config.toml:3: metrics.token_file: everybody can read",
+		metricsOn + "cert_file = '/nowhere/cert'\nkey_file = '/nowhere/key'": "config.toml:3: metrics.cert_file: open /nowhere/cert",
+	} {
+		u.Configure(config)
+		contains(t, u.Exits(2, "reload"), want)
+	}
+
+	u.Configure(busy)
+	taken.Close()
+	equal(t, "the address once it is free", metricsAddress(t, u), taken.Addr().String())
+	u.Exits(0, "doctor", "--quick", "--site", "local")
 }

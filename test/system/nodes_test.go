@@ -79,6 +79,7 @@ func TestOtherNodeReachesTheEngine(t *testing.T) {
 		equal(t, "what is left of the probes", b.Do("find . -name '.sluice-probe*'"), "")
 
 		contains(t, b.Exits(1, "daemon", "--take-over"), a.Name, "still running")
+		contains(t, b.Exits(1, "daemon"), "it is running on "+a.Name, "`sluice stop` ends it")
 		contains(t, b.Exits(0, "stop"), "has stopped")
 		contains(t, a.Exits(0, "stop"), "No engine")
 	})
@@ -111,7 +112,9 @@ func TestIdleStateFollowsTheUser(t *testing.T) {
 
 		// An engine that cannot start does not keep the state from the others.
 		b.Do("mount -t tmpfs -o size=4k tmpfs /var/tmp")
-		contains(t, b.Exits(3, "status"), "no space left")
+		complaint := b.Exits(3, "status")
+		contains(t, complaint, "no space left")
+		equal(t, "the lines of "+complaint, strings.Count(complaint, "\n"), 1)
 		contains(t, a.Exits(0, "status"), runs...)
 	})
 }
@@ -178,6 +181,7 @@ func TestUnfinishedRunsMoveOnlyWhenTold(t *testing.T) {
 		a.Exits(0, "stop")
 		contains(t, b.Exits(1, "daemon"), a.Name, "--take-over")
 		contains(t, b.Exits(0, "stop"), "No engine is running", a.Name)
+		contains(t, b.Exits(0, "version"), a.Name+" has your runs")
 
 		wait := takeOver(t, b)
 		a.Exits(0, "resume", run)
@@ -265,6 +269,45 @@ func TestListenSetting(t *testing.T) {
 	equal(t, "the ports with the variable", ports(), "127.0.0.3:43000")
 }
 
+// wallIn stops the connections that others make to a node.
+func wallIn(n *harness.Node, verdict string) {
+	n.Do(`nft "add table inet wall; add chain inet wall in { type filter hook input priority 0; }; add rule inet wall in iifname wire tcp flags == syn $1"`, verdict)
+}
+
+func TestNodesOfOneName(t *testing.T) {
+	t.Parallel()
+	for _, views := range [][2]harness.View{{harness.Mounted, harness.Mounted}, {harness.OwnDisk, harness.Mounted}, {harness.OwnDisk, harness.OwnDisk}} {
+		t.Run(fmt.Sprint(views), func(t *testing.T) {
+			t.Parallel()
+			a, b := harness.LoginNodes(t, views[0], views[1])
+			if b.Do("hostname " + a.Name); views[1] == harness.OwnDisk { // which shares the locks
+				a.Configure(`state_dir = "/var/tmp"`)
+			}
+			first := a.Submit(job(`id="j"`, "true"))
+			second := b.Submit(job(`id="j"`, "true"))
+			contains(t, a.Exits(0, "status"), first, second)
+			contains(t, b.Exits(1, "daemon"), "running", "`sluice stop` ends it")
+			equal(t, "the second node's ports", b.Ports(), 0)
+			b.Exits(0, "stop")
+			contains(t, a.Exits(0, "stop"), "No engine")
+		})
+	}
+}
+
+func TestEngineThatLostTheStateToANamesake(t *testing.T) {
+	needCommand(t, "nft", "--version")
+	a, b := twoNodes(t)
+	b.Do("hostname " + a.Name)
+	first := a.Submit(job(`id="j"`, "true"))
+	a.Exits(0, "wait", first)
+	wallIn(a, "reject")
+	second := b.Submit(job(`id="j"`, "true"))
+	third := a.Submit(job(`id="j"`, "true"))
+	for _, n := range []*harness.Node{a, b} {
+		contains(t, n.Exits(0, "status"), first, second, third)
+	}
+}
+
 func TestFirewallBetweenNodes(t *testing.T) {
 	t.Parallel()
 	for _, verdict := range []string{"drop", "reject"} {
@@ -272,7 +315,8 @@ func TestFirewallBetweenNodes(t *testing.T) {
 			needCommand(t, "nft", "--version")
 			a, b := twoNodes(t)
 			run := a.Submit(job(`id="j"`, gate("go")))
-			a.Do(`nft "add table inet wall; add chain inet wall in { type filter hook input priority 0; }; add rule inet wall in iifname wire $1"`, verdict)
+			wallIn(a, verdict)
+			contains(t, b.Exits(0, "version", "--json"), `"host": "`+a.Name)
 			contains(t, b.Exits(3, "status"), a.Name+" has your runs", "firewall", "Log in to "+a.Name, "listen in config.toml")
 			a.Write("go", "")
 			a.Exits(0, "wait", run)

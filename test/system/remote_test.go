@@ -150,7 +150,7 @@ func TestJobsInAnotherDirectory(t *testing.T) {
 	run := u.Submit(`<foreach var="f" glob="data/*.txt">`+job(`id="j"`, `cat "$f" > copy`)+`</foreach>`, "--dir", "work")
 	u.Exits(0, "wait", run)
 	equal(t, "the copy", u.Read("work/copy"), "content\n")
-	contains(t, u.Exits(2, "submit", "flow.xml", "--dir", "nowhere"), "nowhere")
+	contains(t, u.Exits(2, "submit", "flow.xml", "--dir", "nowhere"), `nowhere" does not exist`)
 }
 
 func TestRemoteRunFindsTheBatchSystemByLoggingIn(t *testing.T) {
@@ -407,7 +407,6 @@ func TestDocumentedCalls(t *testing.T) {
 	u.Env = append(u.Env, "dir="+u.Dir)
 	u.Exits(0, "remote", "grant", "laptop")
 	u.Exits(0, "remote", "grant", "viewer", "--token", "--read-only")
-	u.Write("hello.xml", `<workflow name="hello">`+job(`id="j"`, `until sluice events | grep -q resume; do sleep 0.2; done`)+`</workflow>`)
 	const strictly = "set -eo pipefail\n"
 	contains(t, u.Shell(strictly+block(t, "docs/api.md", "sh")), "sluice.v1.Sluice.Submit", "RUN_STATE_PAUSED", "RUN_STATE_SUCCEEDED")
 
@@ -416,7 +415,7 @@ func TestDocumentedCalls(t *testing.T) {
 	remote := regexp.MustCompile("(?s)```bash\n(.*?)```").FindAllStringSubmatch(string(page), -1)
 	equal(t, "the number of remote examples", len(remote), 2)
 	contains(t, u.Shell(strictly+remote[0][1]), "SERVING", "RUN_STATE_SUCCEEDED")
-	contains(t, u.Shell(strictly+remote[1][1]), `"name": "afar"`, `"name": "hello"`)
+	contains(t, u.Shell(strictly+remote[1][1]), `"name": "afar"`, `"name": "nap"`)
 }
 
 func TestExampleClient(t *testing.T) {
@@ -430,4 +429,30 @@ func TestExampleClient(t *testing.T) {
 	source, err := os.ReadFile("../../examples/client/main.go")
 	must(t, err)
 	equal(t, "using internal packages", strings.Contains(string(source), "sluice/internal"), false)
+}
+
+func TestOwnerHearsOfUselessCredentials(t *testing.T) {
+	u := grantor(t)
+	l, revoked := grant(t, u, "laptop"), grant(t, u, "old")
+	u.Exits(0, "remote", "revoke", "old")
+	contains(t, revoked.Exits(3, "status"), "sluice: these credentials were revoked")
+
+	u.Configure("[remote]\nlisten = '192.0.2.9'")
+	contains(t, u.Exits(2, "reload"), "config.toml:2: remote.listen")
+	u.Configure("[remote]\nlisten = '127.0.0.2'")
+	moved := "laptop were granted for " + l.field("address")
+	contains(t, u.Exits(0, "reload"), moved)
+	contains(t, u.Exits(0, "reload", "--json"), `"notes": []`)
+	contains(t, u.Exits(0, "remote", "list"), moved)
+
+	must(t, os.Remove(filepath.Join(u.Home, "remote.pem")))
+	contains(t, remoteState(t, u).Trouble, "remote.pem is missing")
+	contains(t, u.Exits(1, "doctor", "--quick", "--site", "local"), "remote.pem is missing")
+	contains(t, u.Exits(2, "remote", "grant", "more"), "remote.pem is missing")
+	u.Exits(0, "remote", "revoke", "laptop")
+	grant(t, u, "new").Exits(0, "status")
+
+	u.Exits(0, "stop")
+	must(t, os.WriteFile(filepath.Join(u.Home, "remote.json"), []byte("{"), 0o600))
+	contains(t, u.Exits(1, "doctor", "--quick", "--site", "local"), "remote.json is damaged")
 }

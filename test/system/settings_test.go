@@ -74,3 +74,25 @@ func TestReloadReachesLiveRuns(t *testing.T) {
 	}
 	u.Exits(0, "cancel", run)
 }
+
+func TestStateDirChangesUnderTheEngine(t *testing.T) {
+	u := localUser(t)
+	run := u.Submit(job(`id="j"`, gate("go")))
+	for _, folder := range []string{"/first", "/second"} {
+		u.Configure("\nstate_dir = '" + u.Home + folder + "'")
+		result := u.Try("status")
+		contains(t, result.Stdout, run)
+		contains(t, result.Stderr, "config.toml:2: state_dir has changed", "sluice stop")
+		contains(t, u.Exits(0, "stop"), "has stopped")
+		equal(t, "the notice after a stop", u.Try("status").Stderr, "")
+		contains(t, u.Exits(0, "version"), u.Home+folder)
+	}
+	u.Write("go", "")
+	u.Exits(0, "wait", run)
+}
+
+func TestMissingHome(t *testing.T) {
+	u := localUser(t)
+	u.Env = append(u.Env, "SLUICE_HOME=", "HOME=/proc/nobody")
+	contains(t, u.Exits(3, "status"), "your home folder, /proc/nobody, does not exist")
+}

@@ -314,7 +314,9 @@ type ListGrantsResponse struct {
 	// The HOST:PORT to call; empty while nothing listens.
 	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
 	// Why nothing listens though a grant is in force, or why none may be made; usually empty.
-	Trouble       string `protobuf:"bytes,3,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	Trouble string `protobuf:"bytes,3,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	// Name the credentials whose files have an address that the engine has left.
+	Notes         []string `protobuf:"bytes,4,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -368,6 +370,13 @@ func (x *ListGrantsResponse) GetTrouble() string {
 		return x.Trouble
 	}
 	return ""
+}
+
+func (x *ListGrantsResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
 }
 
 type RevokeGrantRequest struct {
@@ -557,11 +566,12 @@ const file_sluice_v1_remote_proto_rawDesc = "" +
 	"\x05grant\x18\x01 \x01(\v2\x10.sluice.v1.GrantR\x05grant\x12 \n" +
 	"\vcredentials\x18\x02 \x01(\fR\vcredentials\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\"\x13\n" +
-	"\x11ListGrantsRequest\"r\n" +
+	"\x11ListGrantsRequest\"\x88\x01\n" +
 	"\x12ListGrantsResponse\x12(\n" +
 	"\x06grants\x18\x01 \x03(\v2\x10.sluice.v1.GrantR\x06grants\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
-	"\atrouble\x18\x03 \x01(\tR\atrouble\"G\n" +
+	"\atrouble\x18\x03 \x01(\tR\atrouble\x12\x14\n" +
+	"\x05notes\x18\x04 \x03(\tR\x05notes\"G\n" +
 	"\x12RevokeGrantRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +

@@ -4214,7 +4214,9 @@ func (*ReloadRequest) Descriptor() ([]byte, []int) {
 }
 
 type ReloadResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the change leaves for the owner to do.
+	Notes         []string `protobuf:"bytes,1,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4247,6 +4249,13 @@ func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
 func (*ReloadResponse) Descriptor() ([]byte, []int) {
 	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{51}
+}
+
+func (x *ReloadResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
 }
 
 type StopRequest struct {
@@ -4656,8 +4665,9 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x10\n" +
 	"\x03pid\x18\x03 \x01(\x05R\x03pid\x12'\n" +
 	"\x0fstate_directory\x18\x04 \x01(\tR\x0estateDirectory\"\x0f\n" +
-	"\rReloadRequest\"\x10\n" +
-	"\x0eReloadResponse\"\r\n" +
+	"\rReloadRequest\"&\n" +
+	"\x0eReloadResponse\x12\x14\n" +
+	"\x05notes\x18\x01 \x03(\tR\x05notes\"\r\n" +
 	"\vStopRequest\"=\n" +
 	"\fStopResponse\x12\x10\n" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x1b\n" +

@@ -31,6 +31,7 @@ type Check string
 const (
 	checkSettings   Check = "settings"
 	checkState      Check = "state"
+	checkListeners  Check = "listeners"
 	checkCommands   Check = "commands"
 	checkStatus     Check = "status"
 	checkQueues     Check = "queues"
@@ -70,6 +71,8 @@ type DoctorRequest struct {
 	Env     workflow.Environment
 	Quick   bool          // no test job
 	Timeout time.Duration // for the test job; 0: the default
+	// Troubles are those of the process round the engine, with what it should listen for.
+	Troubles []error
 }
 
 // An examination is one call of Doctor.
@@ -108,6 +111,9 @@ func (x *examination) run(ctx context.Context) error {
 	}
 	x.sound(checkSettings, "site %s, of kind %s, from %s", name, settings.Kind, cmp.Or(strings.Join(x.engine.home.ConfigFiles(), " and "), "the built-in settings"))
 	x.state()
+	for _, trouble := range x.Troubles {
+		x.problems(checkListeners, trouble, "once that is mended, `sluice reload` puts it in force")
+	}
 	var system batchSystem
 	if settings.Kind != workflow.Local {
 		if system = batchSystems[settings.Kind](x.Env.WithoutBatchVariables(settings.KeepEnv)); !x.commands(ctx, system) || !x.controller(ctx, system) {

@@ -86,10 +86,24 @@ func cannotSave(err error) error {
 	return fmt.Errorf("%w, so it takes no new work: %w", ErrCannotSave, err)
 }
 
+func faultOfDirectory(dir string) string {
+	switch info, err := os.Stat(dir); {
+	case !filepath.IsAbs(dir):
+		return "is not an absolute path"
+	case errors.Is(err, os.ErrNotExist):
+		return "does not exist on the engine's host"
+	case err != nil:
+		return fmt.Sprint("cannot be used on the engine's host: ", errors.Unwrap(err))
+	case !info.IsDir():
+		return "is a file, not a folder"
+	}
+	return ""
+}
+
 // prepare makes every check that needs no write.
 func (e *Engine) prepare(ctx context.Context, request Request) (workflow.Run, *workflow.Spec, error) {
-	if info, err := os.Stat(request.Dir); err != nil || !info.IsDir() || !filepath.IsAbs(request.Dir) {
-		return workflow.Run{}, nil, refuse(fmt.Sprintf("the directory %q is not the absolute path of a folder on the engine's host", request.Dir), "")
+	if fault := faultOfDirectory(request.Dir); fault != "" {
+		return workflow.Run{}, nil, refuse(fmt.Sprintf("the directory %q %s", request.Dir, fault), "")
 	}
 	if err := e.checkSize(ctx, request.Workflow); err != nil {
 		return workflow.Run{}, nil, err

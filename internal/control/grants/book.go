@@ -26,6 +26,8 @@ type Grant struct {
 	Token     bool      `json:"token"`
 	GrantedAt time.Time `json:"granted_at"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Address is the one that its file has first.
+	Address string `json:"address"`
 	// Hash is that of the token, or of the client's certificate.
 	Hash string `json:"sha256"`
 	// RequestID is that of the call that made it or, once it is revoked, of that call.

@@ -65,7 +65,20 @@ func (k *Keeper) bookPath() string { return filepath.Join(k.home.Dir, "remote.js
 
 // authority is not the pilots', whose certificates lie in shared folders.
 func (k *Keeper) authority() (*certs.Authority, error) {
-	return certs.Load(filepath.Join(k.home.Dir, "remote.pem"))
+	if err := k.checkAuthority(); err != nil {
+		return nil, err
+	}
+	return certs.Load(k.authorityPath())
+}
+
+func (k *Keeper) authorityPath() string { return filepath.Join(k.home.Dir, "remote.pem") }
+
+// checkAuthority keeps a new one from being made while credentials rest on the old.
+func (k *Keeper) checkAuthority() error {
+	if len(k.book.inForce()) == 0 || home.Exists(k.authorityPath()) {
+		return nil
+	}
+	return refuse(k.authorityPath()+" is missing, and no credentials work without it", "put it back, or revoke them all and grant new ones")
 }
 
 // load reads the book if need be, and fails once the keeper is closed. The caller holds mu.
@@ -101,6 +114,33 @@ func (k *Keeper) Apply(config home.Config) error {
 	return k.apply(config)
 }
 
+// Trouble is why remote calls cannot come in, unless they are not meant to.
+func (k *Keeper) Trouble() error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err := k.load(); err != nil {
+		return err
+	}
+	return k.settle()
+}
+
+// Notes name the credentials that were granted for an address which the engine has left.
+func (k *Keeper) Notes() []string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.notes()
+}
+
+func (k *Keeper) notes() (notes []string) {
+	for _, g := range k.served() {
+		if k.port != nil && !slices.Contains(k.port.addresses, g.Address) {
+			notes = append(notes, fmt.Sprintf("The credentials %s were granted for %s, and the engine is now at %s: change the address in their file, or grant them again.",
+				g.Name, g.Address, k.port.addresses[0]))
+		}
+	}
+	return notes
+}
+
 func (k *Keeper) apply(config home.Config) error {
 	before, wasOpen := k.config, k.port != nil
 	k.config = portConfig{config.Remote, config.Listen.Host}
@@ -108,6 +148,9 @@ func (k *Keeper) apply(config home.Config) error {
 	if err != nil && wasOpen {
 		k.config = before
 		_ = k.settle()
+	}
+	if _, unbound := errors.AsType[*net.OpError](err); unbound && config.Remote.Listen != (tcp.Endpoint{}) {
+		return config.Mistake("remote.listen", err)
 	}
 	return err
 }
@@ -183,7 +226,7 @@ func (k *Keeper) mint(request Request) (Credentials, error) {
 	}
 	now := time.Now().UTC()
 	c := Credentials{Addresses: k.port.addresses, Grant: Grant{Name: request.Name, ReadOnly: request.ReadOnly, Token: request.Token, GrantedAt: now}}
-	c.RequestID = request.ID
+	c.RequestID, c.Address = request.ID, c.Addresses[0]
 	if request.Lifetime > 0 {
 		c.ExpiresAt = now.Add(request.Lifetime)
 	}
@@ -231,6 +274,7 @@ type Listing struct {
 	Grants  []Grant
 	Address string // empty while nothing listens
 	Trouble string
+	Notes   []string
 }
 
 // List includes the grants that have expired.
@@ -244,7 +288,7 @@ func (k *Keeper) List() (Listing, error) {
 	if err := cmp.Or(k.ban, k.settle()); err != nil {
 		listing.Trouble = err.Error()
 	} else if k.port != nil {
-		listing.Address = k.port.addresses[0]
+		listing.Address, listing.Notes = k.port.addresses[0], k.notes()
 	}
 	return listing, nil
 }

@@ -41,7 +41,7 @@ func (k *Keeper) served() []Grant {
 func (k *Keeper) settle() error {
 	inForce := k.served()
 	k.passes.update(k.book.Grants, k.ban)
-	if len(inForce) == 0 || k.port != nil && k.port.config != k.config {
+	if len(inForce) == 0 || k.checkAuthority() != nil || k.port != nil && k.port.config != k.config {
 		k.closePort()
 	}
 	var err error
@@ -135,6 +135,9 @@ func (k *Keeper) openPort(at tcp.Endpoint) error {
 	others := slices.DeleteFunc(tcp.Reach(listener), func(address string) bool { return address == public.String() })
 	k.port = &port{k.config, bound, append([]string{public.String()}, others...), k.Serve(listener, config)}
 	slog.Info("listening for remote calls", "address", listener.Addr())
+	for _, note := range k.notes() {
+		slog.Warn(note)
+	}
 	return nil
 }
 

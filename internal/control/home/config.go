@@ -26,7 +26,12 @@ type Config struct {
 	Hooks        Hooks             `toml:"hooks"`
 	Remote       RemoteConfig      `toml:"remote"`
 	Metrics      MetricsConfig     `toml:"metrics"`
+
+	source *settings.Reader
 }
+
+// Mistake blames a key for a failure that came of following it.
+func (c Config) Mistake(key string, failure error) error { return c.source.Mistake(key, failure) }
 
 // RemoteConfig says where the engine takes remote calls, once there are credentials for any.
 type RemoteConfig struct {
@@ -92,6 +97,7 @@ func (h Home) readConfig() (Config, *settings.Reader) { return h.readConfigFor("
 func (h Home) readConfigFor(vital string) (Config, *settings.Reader) {
 	r := &settings.Reader{Vital: vital}
 	config := Config{
+		source:       r,
 		IdleExit:     settings.Duration{Value: 10 * time.Minute},
 		AgeingPeriod: settings.Duration{Value: time.Minute},
 		Sites:        Sites{"local": {Kind: workflow.Local}, "slurm": {Kind: workflow.Slurm}, "pbs": {Kind: workflow.PBS}},

@@ -90,6 +90,10 @@ func OnLocalDisk(path string) bool {
 // Prepare makes the folders, and keeps others out of them.
 func (h Home) Prepare() error {
 	if err := cmp.Or(MakePrivate(h.Dir), MakePrivate(h.State)); err != nil {
+		user, _ := os.UserHomeDir()
+		if _, missing := os.Stat(user); os.Getenv("SLUICE_HOME") == "" && errors.Is(missing, fs.ErrNotExist) {
+			return fmt.Errorf("your home folder, %s, does not exist; ask the administrator for it, or set SLUICE_HOME to a folder of your own", user)
+		}
 		return fmt.Errorf("%w; SLUICE_HOME and state_dir choose the engine's folders", err)
 	}
 	return nil

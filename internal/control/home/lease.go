@@ -1,11 +1,14 @@
 package home
 
 import (
+	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -28,13 +31,19 @@ type Lease struct {
 
 	home Home
 	host string
+	id   string // as two hosts may have one name
 	lock *flock.Flock
 }
 
 // Acquire takes the lease. While a host keeps the state, even with no engine
 // running, another gets it only by TakeOver.
 func (h Home) Acquire() (*Lease, error) {
-	return h.acquire(func(l *Lease, other string, _ bool) error { return l.elsewhere(other) })
+	return h.acquire(func(l *Lease, other string, locked bool) error {
+		if !locked || h.answersAcross(other) {
+			return h.runningOn(other)
+		}
+		return l.elsewhere(other)
+	})
 }
 
 // acquire leaves it to contest if another host has the state.
@@ -46,7 +55,7 @@ func (h Home) acquire(contest func(l *Lease, other string, locked bool) error) (
 	if err := h.Prepare(); err != nil {
 		return nil, err
 	}
-	l := &Lease{home: h, host: host, lock: flock.New(filepath.Join(h.Dir, "engine.lock"))}
+	l := &Lease{home: h, host: host, id: rand.Text()[:8], lock: flock.New(filepath.Join(h.Dir, "engine.lock"))}
 	locked, err := l.lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("locking %s: %w", l.lock.Path(), err)
@@ -56,6 +65,8 @@ func (h Home) acquire(contest func(l *Lease, other string, locked bool) error) (
 		err = contest(l, other, locked)
 	case !locked:
 		err = fmt.Errorf("%w (%s, on %s); `sluice stop` ends it", ErrBusy, h.Dir, host)
+	case h.namesakeAnswers(host):
+		err = h.runningOn("another host named " + host)
 	default:
 		err = l.claim()
 	}
@@ -65,22 +76,53 @@ func (h Home) acquire(contest func(l *Lease, other string, locked bool) error) (
 	}
 	_ = os.Remove(h.doorFile()) // of an engine that died
 	refreshAllIn(h.Dir)         // another host may just have written it
+	h.noteState()
 	return l, nil
 }
 
-// ownerLink has the owning host's name as its target. Some network file systems
-// keep locks to one host, but on all of them only one host can make a link. It
+// namesakeAnswers finds an engine that neither the owner's name nor the lock has shown.
+func (h Home) namesakeAnswers(host string) bool {
+	if !OnLocalDisk(h.Dir) && Exists(h.ownerLink()) && Exists(h.LastingDatabase()) {
+		h.awaitDoor()
+	}
+	crossing := h.DialNamesake(context.Background(), host)
+	if crossing != nil {
+		crossing.Close()
+	}
+	return crossing != nil
+}
+
+func (h Home) runningOn(host string) error {
+	return fmt.Errorf("%w: it is running on %s, with the state in %s; `sluice stop` ends it", ErrElsewhere, host, h.Dir)
+}
+
+// ownerLink has the owning host's name and the lease's id as its target. Some network file
+// systems keep locks to one host, but on all of them only one host can make a link. It
 // also takes no room on a full disk.
 func (h Home) ownerLink() string { return filepath.Join(h.Dir, "owner") }
 
-func (h Home) owner() (string, error) {
+func (h Home) owner() (host, id string, err error) {
 	refresh(h.Dir)
-	return os.Readlink(h.ownerLink())
+	target, err := os.Readlink(h.ownerLink())
+	host, id, _ = strings.Cut(target, "#")
+	return host, id, err
+}
+
+func (l *Lease) sign(link string) error { return os.Symlink(l.host+"#"+l.id, link) }
+
+// succeed takes the place of the last owner.
+func (l *Lease) succeed() error {
+	l.Keep = true
+	draft := l.home.ownerLink() + "." + l.id
+	if err := l.sign(draft); err != nil {
+		return err
+	}
+	return os.Rename(draft, l.home.ownerLink())
 }
 
 // OtherHost names the host that owns the state, unless that is none or this one.
 func (h Home) OtherHost() string {
-	owner, _ := h.owner()
+	owner, _, _ := h.owner()
 	if host, _ := os.Hostname(); owner != host {
 		return owner
 	}
@@ -88,19 +130,24 @@ func (h Home) OtherHost() string {
 }
 
 func (l *Lease) claim() error {
-	if _, err := l.home.owner(); !errors.Is(err, fs.ErrNotExist) {
-		l.Keep = true
-	} else if err := os.Symlink(l.host, l.home.ownerLink()); !errors.Is(err, fs.ErrExist) {
-		return err
+	switch owner, _, err := l.home.owner(); {
+	case owner == l.host:
+		return l.succeed()
+	case errors.Is(err, fs.ErrNotExist):
+		if err := l.sign(l.home.ownerLink()); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
 	}
 	return l.Check()
 }
 
-// Check fails unless this host owns the state.
+// Check fails unless this lease owns the state.
 func (l *Lease) Check() error {
-	switch owner, err := l.home.owner(); {
+	switch owner, id, err := l.home.owner(); {
 	case err == nil && owner != l.host:
 		return l.elsewhere(owner)
+	case err == nil && id != l.id:
+		return fmt.Errorf("%w, which is also named %s and has taken over %s", ErrElsewhere, owner, l.home.Dir)
 	case errors.Is(err, fs.ErrNotExist) && Exists(l.lock.Path()):
 		return fmt.Errorf("%w, which has taken over %s and left", ErrElsewhere, l.home.Dir)
 	default:

@@ -14,11 +14,19 @@ type MetricsConfig struct {
 	TokenFile string `toml:"token_file"`
 	CertFile  string `toml:"cert_file"`
 	KeyFile   string `toml:"key_file"`
+
+	source *settings.Reader
+}
+
+// Mistake blames one of the section's keys for a failure that came of following it.
+func (m *MetricsConfig) Mistake(key string, failure error) error {
+	return m.source.Mistake("metrics."+key, failure)
 }
 
 // Read implements settings.Composite. A section with a mistake is off.
 func (m *MetricsConfig) Read(r *settings.Reader, key string, value any) {
 	known := len(r.Problems)
+	m.source = r
 	r.Section(key, value, m)
 	if at, err := tcp.ParseEndpoint(m.Listen); m.Listen != "" && (err != nil || at.String() != m.Listen) { // the port must be written
 		r.Refuse(key+".listen", `write an address and a port, like "127.0.0.1:9464"`)

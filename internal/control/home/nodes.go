@@ -39,6 +39,9 @@ func (h Home) Shared() bool { return !OnLocalDisk(h.Dir) || Exists(h.sharedMark(
 // ListenForNodes opens a port for other hosts that have the home, and tells them of
 // it until Release.
 func (l *Lease) ListenForNodes() (net.Listener, *tls.Config, error) {
+	if err := l.Check(); err != nil { // or this door would replace the owner's
+		return nil, nil, err
+	}
 	bundle, err := certs.NewBundle()
 	if err != nil {
 		return nil, nil, err
@@ -86,14 +89,19 @@ func (c *Crossing) Left() bool {
 // DialAcross tries once to reach the engine on the host that OtherHost gave. Its
 // error tells the user what to do.
 func (h Home) DialAcross(ctx context.Context, host string) (*Crossing, error) {
+	crossing, err := h.dialDoor(ctx, host)
+	if errors.As(err, new(StoppedError)) && !Exists(h.sharedMark()) {
+		if err := h.markShared(); err != nil {
+			return nil, fmt.Errorf("%s has your runs, and cannot be asked to let this host in: %w\nLog in to %[1]s and use Sluice there", host, err)
+		}
+	}
+	return crossing, err
+}
+
+func (h Home) dialDoor(ctx context.Context, host string) (*Crossing, error) {
 	door, err := h.readDoor()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		if !Exists(h.sharedMark()) {
-			if err := h.markShared(); err != nil {
-				return nil, fmt.Errorf("%s has your runs, and cannot be asked to let this host in: %w\nLog in to %[1]s and use Sluice there", host, err)
-			}
-		}
 		return nil, StoppedError{host}
 	case err != nil:
 		return nil, err
@@ -111,6 +119,23 @@ func (h Home) DialAcross(ctx context.Context, host string) (*Crossing, error) {
 			"Log in to %[1]s and use Sluice there. For a firewall, listen in config.toml chooses the interface and the ports\n%[3]s", host, bytes.ReplaceAll(addresses, []byte(" "), []byte(" or ")), takeOverAdvice)
 	}
 	return &Crossing{conn, host, h, door}, nil
+}
+
+// DialNamesake reaches an engine on another host that has this one's name. It gives nil if none answers.
+func (h Home) DialNamesake(ctx context.Context, host string) *Crossing {
+	if !Exists(h.doorFile()) {
+		return nil
+	}
+	crossing, _ := h.dialDoor(ctx, host)
+	return crossing
+}
+
+// AskForDoor is for when an engine holds the lock and does not answer. If its database
+// is not here either, it is on a host of the same name, and may have opened no port.
+func (h Home) AskForDoor() {
+	if !Exists(h.asLastRun().Database()) && !h.Shared() {
+		_ = h.markShared() // without it, the wait ends in an error
+	}
 }
 
 func (h Home) readDoor() ([]byte, error) {

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"sluice/internal/interface/tcp"
 	"sluice/internal/interface/worker"
 )
@@ -28,16 +26,20 @@ func (h Home) TakeOver(hostIsGone bool) (*Lease, error) {
 				return err
 			}
 		}
-		l.Keep = true
-		return renameio.Symlink(l.host, h.ownerLink())
+		return l.succeed()
 	})
 }
 
-func (h Home) answersAcross(host string) bool {
+// awaitDoor asks an engine on the home's own host, which has no port yet, to open one.
+func (h Home) awaitDoor() {
 	if !Exists(h.doorFile()) && !Exists(h.sharedMark()) && h.markShared() == nil {
-		const openingTime = time.Second // for an engine on the home's own host, which has no port yet
+		const openingTime = time.Second
 		time.Sleep(openingTime)
 	}
+}
+
+func (h Home) answersAcross(host string) bool {
+	h.awaitDoor()
 	ctx, cancel := context.WithTimeout(context.Background(), tcp.ConnectLimit)
 	defer cancel()
 	crossing, err := h.DialAcross(ctx, host)

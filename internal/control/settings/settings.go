@@ -70,6 +70,15 @@ func (r *Reader) Refuse(key, cause string) {
 	r.add(r.Place(key), key+": "+cause, strings.EqualFold(key, r.Vital))
 }
 
+// Mistake is for one that shows only when a value is used. Settings that came from no file have no reader.
+func (r *Reader) Mistake(key string, failure error) error {
+	problem := workflow.Problem{Cause: key + ": " + failure.Error()}
+	if r != nil {
+		problem.At = r.Place(key)
+	}
+	return workflow.Problems{problem}
+}
+
 // Section puts a section's values into a struct, and reports whether they were all sound.
 func (r *Reader) Section(key string, value, target any) bool {
 	known := len(r.Problems)
@@ -105,7 +114,9 @@ func Nth(key string, n int) string { return fmt.Sprintf("%s[%d]", key, n) }
 func (r *Reader) setTable(prefix string, table map[string]any, target any) {
 	fields := map[string]reflect.Value{}
 	for field, value := range reflect.ValueOf(target).Elem().Fields() {
-		fields[field.Tag.Get("toml")] = value
+		if field.IsExported() {
+			fields[field.Tag.Get("toml")] = value
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(table)) {
 		key := prefix + name

@@ -52,7 +52,7 @@ service managers and for debugging: other commands start an engine when needed.`
 }
 
 func (p *program) reloadCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:        "reload",
 		SuggestFor: []string{"config", "reconfigure", "settings"},
 		Short:      "Check the settings, and apply them to the running engine",
@@ -61,10 +61,25 @@ mistake in them, nothing changes. New runs always get the present settings.`,
 		Example:           "  sluice reload",
 		Args:              argsOfUse,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: p.withEngine(func(ctx context.Context, engine *client.Client, _ []string) error {
-			return p.confirm(engine.Reload(ctx), "The settings are in force.")
-		}),
+		RunE:              p.withEngine(p.reload),
 	}
+	p.addJSONFlag(command)
+	return command
+}
+
+func (p *program) reload(ctx context.Context, engine *client.Client, _ []string) error {
+	reply, err := engine.Reload(ctx)
+	switch {
+	case err != nil:
+		return err
+	case p.json:
+		return shape.Write(p.stdout, shape.Reload{Notes: append([]string{}, reply.Notes...)})
+	}
+	p.stdout.Print(text.Plain.Of("The settings are in force."))
+	for _, note := range reply.Notes {
+		p.stdout.Print(text.Yellow.Of(note))
+	}
+	return nil
 }
 
 func (p *program) stopCommand() *cobra.Command {
@@ -120,11 +135,20 @@ func (p *program) versionCommand() *cobra.Command {
 func (p *program) version(ctx context.Context) error {
 	var running *pb.Engine
 	p.glance(ctx, func(ctx context.Context, engine *client.Client) { running, _ = engine.Engine(ctx) })
+	facts := shape.OfVersion(p.Version, running)
+	if running == nil && !p.afar() {
+		if h, err := home.Locate(); err == nil {
+			facts.Host = h.OtherHost()
+		}
+	}
 	if p.json {
-		return shape.Write(p.stdout, shape.OfVersion(p.Version, running))
+		return shape.Write(p.stdout, facts)
 	}
 	p.stdout.Print(text.Plain.Of("sluice " + p.Version))
 	if running == nil {
+		if facts.Host != "" {
+			p.stdout.Print(text.Plain.Of(facts.Host + " has your runs; its engine is stopped, or does not answer from here"))
+		}
 		return nil
 	}
 	p.stdout.Print(text.Plain.Of(fmt.Sprintf("engine %s, process %d on %s, state in %s",

@@ -153,9 +153,8 @@ func (c *Client) Engine(ctx context.Context) (*pb.Engine, error) {
 }
 
 // Reload has the engine read its settings again.
-func (c *Client) Reload(ctx context.Context) error {
-	_, err := call(ctx, c, pb.SluiceClient.Reload, &pb.ReloadRequest{})
-	return err
+func (c *Client) Reload(ctx context.Context) (*pb.ReloadResponse, error) {
+	return call(ctx, c, pb.SluiceClient.Reload, &pb.ReloadRequest{})
 }
 
 // Stop ends the engine, and returns once its process is gone.

@@ -104,6 +104,9 @@ func (c *Client) connect(ctx context.Context) error {
 // it would back off for seconds and start no engine.
 func (c *Client) adopt(socket net.Conn) (err error) {
 	c.crossing, _ = socket.(*home.Crossing)
+	if detour, ok := socket.(*home.Detour); ok {
+		c.Notify(detour.Notice)
+	}
 	unused := make(chan net.Conn, 1)
 	unused <- socket
 	close(unused)

@@ -27,6 +27,12 @@ type awayError struct {
 func (e awayError) Error() string   { return fmt.Sprintf("%v: %v", ErrUnreachable, e.cause) }
 func (e awayError) Unwrap() []error { return []error{ErrUnreachable, e.cause} }
 
+// A refusedError is the ErrUnreachable of an engine or service that has given its own reason.
+type refusedError string
+
+func (e refusedError) Error() string { return string(e) }
+func (refusedError) Unwrap() error   { return ErrUnreachable }
+
 // fromStatus words the engine's refusal for the user. One that is the user's to
 // put right, such as a bad workflow or an unknown run, becomes workflow.Problems.
 func fromStatus(err error) error {
@@ -35,7 +41,9 @@ func fromStatus(err error) error {
 		return err
 	}
 	for _, detail := range refusal.Details() {
-		if _, ok := detail.(*pb.NoEngine); ok {
+		if _, ok := detail.(*pb.NoEngine); ok && refusal.Code() == codes.PermissionDenied {
+			return refusedError(refusal.Message())
+		} else if ok {
 			return fmt.Errorf("%w: %s", ErrUnreachable, refusal.Message())
 		}
 	}
@@ -43,7 +51,7 @@ func fromStatus(err error) error {
 	case codes.InvalidArgument, codes.NotFound, codes.FailedPrecondition, codes.OutOfRange, codes.PermissionDenied:
 		return problemsOf(refusal)
 	case codes.Unauthenticated:
-		return fmt.Errorf("%w: %s", ErrUnreachable, refusal.Message())
+		return refusedError(refusal.Message())
 	case codes.Unimplemented:
 		return errors.New("the running engine is too old for this command; `sluice stop` on its host makes way for a new one, and leaves jobs running")
 	default:

@@ -20,11 +20,18 @@ type homeRoute struct {
 }
 
 func (r *homeRoute) dial(ctx context.Context) (net.Conn, error) {
-	socket, err := r.home.Dial(ctx)
-	if err != nil {
-		return dialAcross(ctx, r.home)
+	if socket, err := r.home.Dial(ctx); err == nil {
+		return socket, nil
 	}
-	return socket, nil
+	return dialElsewhere(ctx, r.home)
+}
+
+// dialElsewhere looks for an engine that is not at the home's socket, and gives ErrNoEngine if there is none.
+func dialElsewhere(ctx context.Context, h home.Home) (net.Conn, error) {
+	if detour := h.DialUnmoved(ctx); detour != nil {
+		return detour, nil
+	}
+	return dialAcross(ctx, h)
 }
 
 func (r *homeRoute) start(ctx context.Context, notify func(string)) (net.Conn, error) {

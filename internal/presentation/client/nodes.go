@@ -23,7 +23,7 @@ func dialAcross(ctx context.Context, h home.Home) (net.Conn, error) {
 	for began, delay := time.Now(), pollInterval; ; delay = min(2*delay, idlePollInterval) {
 		host := h.OtherHost()
 		if host == "" {
-			return nil, ErrNoEngine
+			return dialNamesake(ctx, h)
 		}
 		crossing, err := h.DialAcross(ctx, host)
 		if err == nil {
@@ -33,6 +33,19 @@ func dialAcross(ctx context.Context, h home.Home) (net.Conn, error) {
 			return nil, awayError{cause: err}
 		}
 	}
+}
+
+func dialNamesake(ctx context.Context, h home.Home) (net.Conn, error) {
+	here, _ := os.Hostname()
+	crossing := h.DialNamesake(ctx, here)
+	if crossing == nil {
+		return nil, ErrNoEngine
+	}
+	if socket, err := h.Dial(ctx); err == nil { // it is this host's own, and was only starting
+		crossing.Close()
+		return socket, nil
+	}
+	return crossing, nil
 }
 
 // OtherHost names the engine's host, if the last call went to another login node.

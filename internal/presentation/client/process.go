@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -65,7 +67,7 @@ func (s *starter) dial(ctx context.Context, notify func(string)) (net.Conn, erro
 			}
 		case exit := <-s.exited:
 			s.exited = nil
-			if socket, err := dialAcross(ctx, s.home); !errors.Is(err, ErrNoEngine) { // another host was quicker
+			if socket, err := dialElsewhere(ctx, s.home); !errors.Is(err, ErrNoEngine) { // another host was quicker
 				return socket, err
 			}
 			switch {
@@ -75,10 +77,13 @@ func (s *starter) dial(ctx context.Context, notify func(string)) (net.Conn, erro
 				s.crashes++
 				restart = time.After(0)
 			case !exit.Success():
-				return nil, fmt.Errorf("%w: it ended with %s%s", ErrUnreachable, exit, s.complaint())
+				return nil, refusedError(cmp.Or(s.complaint(), fmt.Sprintf("the engine ended with %s; its log is %s", exit, s.home.Log())))
 			case time.Since(began) > patience:
 				return nil, fmt.Errorf("%w: one is running, but not on %s", ErrUnreachable, s.home.Socket())
 			default: // another engine holds the state, and is arriving or leaving
+				if time.Since(began) > crossingPatience {
+					s.home.AskForDoor()
+				}
 				restart = time.After(restartDelay)
 				restartDelay = min(2*restartDelay, maxRestartDelay)
 			}
@@ -140,7 +145,7 @@ func (s *starter) start() error {
 	return nil
 }
 
-// complaint is what the last engine wrote, on lines of its own.
+// complaint is what the last engine wrote, less its running commentary.
 func (s *starter) complaint() string {
 	log, err := os.Open(s.home.Log())
 	if err != nil {
@@ -151,7 +156,8 @@ func (s *starter) complaint() string {
 	if len(written) == maxComplaintBytes {
 		written = append(written, "\n... the rest is in "+s.home.Log()...)
 	}
-	return strings.TrimRight("\n"+string(written), "\n")
+	commentary := regexp.MustCompile(`(?m)^([\d/]+ [\d:]+ (INFO|WARN) .*\n|sluice: )`)
+	return strings.TrimSpace(commentary.ReplaceAllString(string(written), ""))
 }
 
 // closeInheritedOnExec keeps the caller's pipes and locks from the engine. Go

@@ -54,7 +54,7 @@ func (r *remoteRoute) dial(ctx context.Context) (net.Conn, error) {
 		r.reached.Store(true)
 		return conn, nil
 	case r.Expired():
-		return nil, fmt.Errorf("%w: %w", ErrUnreachable, r.Lapse())
+		return nil, refusedError(r.Lapse().Error())
 	case r.reached.Load():
 		return nil, awayError{cause: fmt.Errorf("it no longer answers %s: %w", r.whereabouts(), err), answered: true}
 	case stranger:

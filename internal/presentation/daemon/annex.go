@@ -15,6 +15,8 @@ type annex interface {
 	Apply(home.Config) error
 	// Wanted keeps an idle engine from leaving.
 	Wanted() bool
+	// Trouble is why it is not in force, if it should be.
+	Trouble() error
 	Close()
 }
 
@@ -31,7 +33,7 @@ func (a *annexes) open(config home.Config, all ...annex) {
 	a.all, a.config = all, config
 	for _, each := range all {
 		if err := each.Apply(config); err != nil {
-			slog.Warn("some settings are not in force until `sluice reload` works", "error", err)
+			slog.Warn("some settings are not in force", "error", err)
 		}
 	}
 }
@@ -68,6 +70,17 @@ func (a *annexes) wanted() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return slices.ContainsFunc(a.all, annex.Wanted)
+}
+
+func (a *annexes) troubles() (all []error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, each := range a.all {
+		if err := each.Trouble(); err != nil {
+			all = append(all, err)
+		}
+	}
+	return all
 }
 
 func (a *annexes) close() {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	pb "sluice/api/sluice/v1"
@@ -63,7 +64,7 @@ func Run(ctx context.Context, version string, options Options) error {
 	keepLog(h)
 	p := &process{Options: options, version: version, home: h, lease: lease, tether: tether.Attach(version)}
 	err = p.live(ctx)
-	if p.tether.Leave(err, lease.Keep); errors.Is(err, tether.ErrOutdated) {
+	if p.tether.Leave(err, lease.Keep); errors.Is(err, tether.ErrOutdated) || options.OnDemand && errors.Is(err, home.ErrElsewhere) {
 		slog.Info("the engine has stopped", "cause", err)
 		return nil
 	}
@@ -78,7 +79,10 @@ func (p *process) live(ctx context.Context) error {
 		case errors.Is(err, errAgain):
 		case errors.Is(err, home.ErrPurged):
 			const deletionTime = time.Second
-			if time.Sleep(deletionTime); lease.Check() != nil {
+			time.Sleep(deletionTime)
+			if err := lease.Check(); errors.Is(err, home.ErrElsewhere) {
+				return err
+			} else if err != nil {
 				return errors.New(h.Dir + " was deleted")
 			}
 			slog.Warn("the state folder was deleted; rebuilding it", "folder", h.State)
@@ -130,9 +134,13 @@ func (p *process) serve(ctx context.Context) (err error) {
 	host, _ := os.Hostname() // the lease has checked it
 	about := &pb.Engine{Version: p.version, Host: host, Pid: int32(os.Getpid()), StateDirectory: h.State}
 	var extras annexes
-	reload := func() error { return extras.reload(h, e) }
 	keeper := grants.NewKeeper(h, p.tether.Terms())
-	server := rpc.NewServer(life, e, rpc.Process{About: about, Grants: keeper, Stop: end, Reload: reload})
+	reload := func() ([]string, error) {
+		known := keeper.Notes()
+		err := extras.reload(h, e)
+		return slices.DeleteFunc(keeper.Notes(), func(note string) bool { return slices.Contains(known, note) }), err
+	}
+	server := rpc.NewServer(life, e, rpc.Process{About: about, Grants: keeper, Stop: end, Reload: reload, Troubles: extras.troubles})
 	keeper.Serve = server.OpenRemote
 	extras.open(config, nodes.servedBy(server), newMetricsAnnex(h, server), keeper, &retention{engine: e})
 	owner := rpc.Caller{Name: home.UserName() + "@" + host, Role: rpc.Owner}.Always
@@ -145,7 +153,7 @@ func (p *process) serve(ctx context.Context) (err error) {
 		server.Open(rpc.Door{Listener: passedOn, Identify: owner}),
 		server.Open(rpc.Door{Listener: fromSupervisor, Identify: rpc.AdministratorOn(host)}),
 	}
-	managed.OnHangup(life, reload)
+	managed.OnHangup(life, func() error { return extras.reload(h, e) })
 	managed.Ready()
 	slog.Info("the engine has started", "version", p.version, "pid", os.Getpid(), "socket", h.Socket())
 	if options.OnDemand {

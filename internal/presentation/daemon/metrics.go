@@ -23,5 +23,3 @@ func newMetricsAnnex(h home.Home, server *rpc.Server) metricsAnnex {
 }
 
 func (a metricsAnnex) Apply(config home.Config) error { return a.Endpoint.Apply(config.Metrics) }
-
-func (a metricsAnnex) Wanted() bool { return a.Address() != "" }

@@ -27,6 +27,7 @@ type nodesDoor struct {
 	config   *tls.Config
 	shut     func()
 	closed   bool
+	trouble  error
 }
 
 // servedBy takes effect at the next Apply.
@@ -52,8 +53,10 @@ func (d *nodesDoor) Apply(home.Config) (err error) {
 	}
 	if d.listener == nil {
 		if d.listener, d.config, err = d.lease.ListenForNodes(); err != nil {
-			return fmt.Errorf("other login nodes cannot reach this engine: %w", err)
+			d.trouble = fmt.Errorf("other login nodes cannot reach this engine: %w", err)
+			return d.trouble
 		}
+		d.trouble = nil
 		slog.Info("listening for other login nodes", "address", d.listener.Addr())
 	}
 	if d.server != nil {
@@ -72,6 +75,12 @@ func ownerOnItsHost(user string) func(context.Context) (rpc.Caller, error) {
 }
 
 func (*nodesDoor) Wanted() bool { return false }
+
+func (d *nodesDoor) Trouble() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.trouble
+}
 
 func (d *nodesDoor) Close() {
 	d.mu.Lock()

@@ -24,6 +24,8 @@ func (r *retention) Apply(config home.Config) error {
 
 func (*retention) Wanted() bool { return false }
 
+func (*retention) Trouble() error { return nil }
+
 func (r *retention) Close() {
 	if r.stop != nil {
 		r.stop()

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +21,7 @@ import (
 const (
 	requestPatience = 5 * time.Second
 	sourcePatience  = 9 * time.Second
+	retryPause      = 2 * time.Second
 	// mostConnections keeps strangers from using up the process's files.
 	mostConnections = 64
 )
@@ -35,6 +36,9 @@ type Endpoint struct {
 	server       *http.Server // nil while off
 	listener     net.Listener
 	asked, bound string // addresses
+	applied      bool
+	trouble      error // with the first settings, until some work
+	retry        *time.Timer
 }
 
 // access is what a reload changes with no new listener.
@@ -49,14 +53,57 @@ func NewEndpoint(source Source, tokenFile string) *Endpoint {
 }
 
 // Apply follows the settings, and reads their files again. After an error, it is as it was.
+// The first settings have none to fall back on, so their port is tried until it opens.
 func (e *Endpoint) Apply(config home.MetricsConfig) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	err := e.apply(config)
+	if err == nil || !e.applied {
+		e.settle(config, err)
+	}
+	e.applied = true
+	return err
+}
+
+// settle notes how the standing settings have fared.
+func (e *Endpoint) settle(config home.MetricsConfig, err error) {
+	if e.trouble, e.retry = err, nil; err == nil {
+		return
+	}
+	if _, err := e.loadAccess(config); err != nil { // files wait for a reload
+		return
+	}
+	var retry *time.Timer
+	retry = time.AfterFunc(retryPause, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.retry == retry {
+			e.settle(config, e.apply(config))
+		}
+	})
+	e.retry = retry
+}
+
+// Trouble is why it is off though the settings have it on.
+func (e *Endpoint) Trouble() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.trouble
+}
+
+// Wanted tells whether it listens, or waits for its port.
+func (e *Endpoint) Wanted() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.server != nil || e.retry != nil
+}
+
+func (e *Endpoint) apply(config home.MetricsConfig) error {
 	if config.Listen == "" {
 		e.stop()
 		return nil
 	}
-	next, err := loadAccess(cmp.Or(config.TokenFile, e.tokenFile), config)
+	next, err := e.loadAccess(config)
 	if err != nil {
 		return err
 	}
@@ -72,20 +119,28 @@ func (e *Endpoint) Apply(config home.MetricsConfig) error {
 	} else if was != "" {
 		_ = e.start(was, e.access.Load()) // Address shows whether that worked
 	}
-	return fmt.Errorf("metrics.listen: %w", err)
+	return config.Mistake("listen", err)
 }
 
-func loadAccess(tokenFile string, config home.MetricsConfig) (*access, error) {
-	token, err := loadToken(tokenFile)
+func (e *Endpoint) loadAccess(config home.MetricsConfig) (*access, error) {
+	token, err := loadToken(cmp.Or(config.TokenFile, e.tokenFile))
 	if err != nil {
-		return nil, fmt.Errorf("metrics.token_file: %w", err)
+		return nil, config.Mistake("token_file", err)
 	}
 	if config.CertFile == "" {
 		return &access{token: token}, nil
 	}
-	certificate, err := tls.LoadX509KeyPair(config.CertFile, config.KeyFile)
+	chain, err := os.ReadFile(config.CertFile)
 	if err != nil {
-		return nil, fmt.Errorf("metrics.cert_file and key_file: %w", err)
+		return nil, config.Mistake("cert_file", err)
+	}
+	key, err := os.ReadFile(config.KeyFile)
+	if err != nil {
+		return nil, config.Mistake("key_file", err)
+	}
+	certificate, err := tls.X509KeyPair(chain, key)
+	if err != nil {
+		return nil, config.Mistake("cert_file", err)
 	}
 	return &access{token, &tls.Config{Certificates: []tls.Certificate{certificate}}}, nil
 }

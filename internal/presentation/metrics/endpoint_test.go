@@ -81,12 +81,12 @@ func TestTokenIsMadeAndNeeded(t *testing.T) {
 
 func TestReloadChangesAllOrNothing(t *testing.T) {
 	f, config := newFixture(t), home.MetricsConfig{Listen: anyPort}
-	f.setToken("first\n")
+	f.setToken("first-of-the-tokens\n")
 	f.must(f.Apply(config))
 	address := f.Address()
-	f.setToken("second\r\n")
+	f.setToken("second-of-the-tokens\r\n")
 	f.must(f.Apply(config))
-	f.answers(http.StatusUnauthorized, "Bearer first")
+	f.answers(http.StatusUnauthorized, "Bearer first-of-the-tokens")
 
 	taken, err := net.Listen("tcp", anyPort)
 	f.must(err)
@@ -96,20 +96,21 @@ func TestReloadChangesAllOrNothing(t *testing.T) {
 		config      home.MetricsConfig
 	}{
 		{" \r\n", "is empty", config},
+		{"fifteen-letters", "fewer than 16", config},
 		{"two\nlines\n", "one word", config},
-		{"third", "address already in use", home.MetricsConfig{Listen: taken.Addr().String()}},
-		{"third", "metrics.cert_file", home.MetricsConfig{Listen: anyPort, CertFile: f.tokenFile, KeyFile: f.tokenFile}},
-		{"third", "no such file", home.MetricsConfig{Listen: anyPort, TokenFile: f.tokenFile + ".d/token"}},
+		{"third-of-the-tokens", "address already in use", home.MetricsConfig{Listen: taken.Addr().String()}},
+		{"third-of-the-tokens", "metrics.cert_file", home.MetricsConfig{Listen: anyPort, CertFile: f.tokenFile, KeyFile: f.tokenFile}},
+		{"third-of-the-tokens", "token.d does not exist", home.MetricsConfig{Listen: anyPort, TokenFile: f.tokenFile + ".d/token"}},
 	} {
 		f.setToken(bad.token)
 		if err := f.Apply(bad.config); err == nil || !strings.Contains(err.Error(), bad.want) || f.Address() != address {
 			t.Errorf("got %v at %s, want %q at %s", err, f.Address(), bad.want, address)
 		}
-		f.answers(http.StatusOK, "Bearer second")
+		f.answers(http.StatusOK, "Bearer second-of-the-tokens")
 	}
 
 	f.must(f.Apply(home.MetricsConfig{Listen: address})) // its own port, by another name
-	f.answers(http.StatusOK, "Bearer third")
+	f.answers(http.StatusOK, "Bearer third-of-the-tokens")
 	f.must(f.Apply(home.MetricsConfig{}))
 	free, err := net.Listen("tcp", address)
 	f.must(err)
@@ -124,15 +125,15 @@ func TestTLS(t *testing.T) {
 	both := filepath.Join(t.TempDir(), "both.pem")
 	f.must(os.WriteFile(both, append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
-	f.setToken("word")
+	f.setToken("word-of-the-tokens")
 	f.must(f.Apply(home.MetricsConfig{Listen: anyPort}))
-	f.answers(http.StatusOK, "Bearer word")
+	f.answers(http.StatusOK, "Bearer word-of-the-tokens")
 
 	f.must(f.Apply(home.MetricsConfig{Listen: anyPort, CertFile: both, KeyFile: both}))
-	f.answers(http.StatusBadRequest, "Bearer word")
+	f.answers(http.StatusBadRequest, "Bearer word-of-the-tokens")
 	roots := x509.NewCertPool()
 	roots.AddCert(lender.Certificate())
 	f.scheme, f.client.Transport = "https", &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
-	f.answers(http.StatusOK, "Bearer word")
+	f.answers(http.StatusOK, "Bearer word-of-the-tokens")
 	f.answers(http.StatusUnauthorized, "")
 }

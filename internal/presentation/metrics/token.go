@@ -10,10 +10,14 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 )
+
+const shortestToken = 16
 
 // A token is kept as its hash, so that comparing takes the same time whatever the length of a guess.
 type token [sha256.Size]byte
@@ -23,10 +27,9 @@ func loadToken(path string) (token, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		text = []byte(rand.Text() + "\n")
-		if err = renameio.WriteFile(path, text, 0o600); err != nil {
-			err = fmt.Errorf("making %s: %w", path, err)
-		}
+		err = makeTokenFile(path, text)
 	}
+	info, _ := os.Stat(path)
 	switch text = bytes.TrimSpace(text); {
 	case err != nil:
 		return token{}, err
@@ -34,8 +37,23 @@ func loadToken(path string) (token, error) {
 		return token{}, fmt.Errorf("%s is empty; put a token in it, or delete it to have one made", path)
 	case bytes.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return token{}, fmt.Errorf("%s must hold one word of printable ASCII", path)
+	case len(text) < shortestToken:
+		return token{}, fmt.Errorf("the token in %s has fewer than %d characters; lengthen it, or delete the file to have one made", path, shortestToken)
+	case info != nil && info.Mode()&0o004 != 0:
+		return token{}, fmt.Errorf("everybody can read %s; put a new token in it after chmod o-r, or delete it to have one made", path)
 	}
 	return sha256.Sum256(text), nil
+}
+
+// makeTokenFile keeps the name of its temporary file out of errors.
+func makeTokenFile(path string, text []byte) error {
+	err := renameio.WriteFile(path, text, 0o600)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the folder %s does not exist", filepath.Dir(path))
+	} else if cause, ok := errors.AsType[syscall.Errno](err); ok {
+		return fmt.Errorf("cannot make %s: %w", path, cause)
+	}
+	return err
 }
 
 func (t token) admits(request *http.Request) bool {

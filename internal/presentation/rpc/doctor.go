@@ -11,7 +11,7 @@ func (s *service) Doctor(in *pb.DoctorRequest, stream pb.Sluice_DoctorServer) er
 		return err
 	}
 	request := engine.DoctorRequest{Site: in.Site, Dir: in.Directory, Env: env, Quick: in.Quick, Timeout: in.Timeout.AsDuration()}
-	if request.Timeout < 0 {
+	if request.Troubles = s.process.Troubles(); request.Timeout < 0 {
 		return invalid("the timeout is negative")
 	}
 	return s.engine.Doctor(stream.Context(), request, func(f engine.Finding) {

@@ -63,7 +63,7 @@ func (s *service) CreateGrant(_ context.Context, in *pb.CreateGrantRequest) (*pb
 
 func (s *service) ListGrants(context.Context, *pb.ListGrantsRequest) (*pb.ListGrantsResponse, error) {
 	listing, err := s.process.Grants.List()
-	return &pb.ListGrantsResponse{Grants: messages(listing.Grants, grantMessage), Address: listing.Address, Trouble: valid(listing.Trouble)}, err
+	return &pb.ListGrantsResponse{Grants: messages(listing.Grants, grantMessage), Address: listing.Address, Trouble: valid(listing.Trouble), Notes: listing.Notes}, err
 }
 
 func (s *service) RevokeGrant(_ context.Context, in *pb.RevokeGrantRequest) (*pb.RevokeGrantResponse, error) {

@@ -33,7 +33,9 @@ type Process struct {
 	Grants *grants.Keeper
 	// Stop ends the server's life.
 	Stop   context.CancelCauseFunc
-	Reload func() error
+	Reload func() (notes []string, err error)
+	// Troubles says what the engine should keep up beside its socket, and does not.
+	Troubles func() []error
 }
 
 // A Server serves one engine through any number of doors.

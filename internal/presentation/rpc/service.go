@@ -134,5 +134,6 @@ func (s *service) Stop(ctx context.Context, _ *pb.StopRequest) (*pb.StopResponse
 }
 
 func (s *service) Reload(context.Context, *pb.ReloadRequest) (*pb.ReloadResponse, error) {
-	return &pb.ReloadResponse{}, s.process.Reload()
+	notes, err := s.process.Reload()
+	return &pb.ReloadResponse{Notes: notes}, err
 }

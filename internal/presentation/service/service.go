@@ -38,7 +38,7 @@ func Run(ctx context.Context, version string) error {
 	defer endpoint.Close()
 	api := &admin{supervisor: s, version: version, apply: func(config *supervisor.Config) error { return endpoint.Apply(config.Metrics) }}
 	if err := api.apply(s.Config()); err != nil { // users' runs matter more
-		slog.Error("metrics are off until a reload works", "error", err)
+		slog.Error("metrics are off", "error", err)
 	}
 	server := grpc.NewServer(grpc.InTapHandle(admit))
 	pb.RegisterSupervisorServer(server, api)

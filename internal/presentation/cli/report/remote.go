@@ -36,6 +36,9 @@ func Grants(out *text.Printer, list *pb.ListGrantsResponse) {
 	default:
 		out.Print(text.Plain.Of("Remote access is off. Turn it on with: sluice remote grant NAME"))
 	}
+	for _, note := range list.Notes {
+		out.Print(text.Yellow.Of(note))
+	}
 }
 
 // Revoked confirms a revocation.

@@ -6,6 +6,8 @@ import pb "sluice/api/sluice/v1"
 type Version struct {
 	Version string  `json:"version"`
 	Engine  *Engine `json:"engine"`
+	// Host is the engine's, or else another that keeps the state.
+	Host string `json:"host"`
 }
 
 // Engine describes a running engine.
@@ -21,7 +23,12 @@ func OfVersion(version string, e *pb.Engine) Version {
 	if e == nil {
 		return Version{Version: version}
 	}
-	return Version{Version: version, Engine: &Engine{Version: e.Version, Host: e.Host, PID: e.Pid, StateDirectory: e.StateDirectory}}
+	return Version{Version: version, Host: e.Host, Engine: &Engine{Version: e.Version, Host: e.Host, PID: e.Pid, StateDirectory: e.StateDirectory}}
+}
+
+// Reload is the output of reload.
+type Reload struct {
+	Notes []string `json:"notes"`
 }
 
 // Stop is the output of stop.

@@ -36,14 +36,15 @@ type Revoked struct {
 
 // Grants is the output of remote list.
 type Grants struct {
-	Address string  `json:"address"`
-	Trouble string  `json:"trouble"`
-	Grants  []Grant `json:"grants"`
+	Address string   `json:"address"`
+	Trouble string   `json:"trouble"`
+	Grants  []Grant  `json:"grants"`
+	Notes   []string `json:"notes"`
 }
 
 // OfGrants describes remote access.
 func OfGrants(list *pb.ListGrantsResponse) Grants {
-	all := Grants{Address: list.Address, Trouble: list.Trouble, Grants: []Grant{}}
+	all := Grants{Address: list.Address, Trouble: list.Trouble, Grants: []Grant{}, Notes: append([]string{}, list.Notes...)}
 	for _, g := range list.Grants {
 		all.Grants = append(all.Grants, OfGrant(g))
 	}

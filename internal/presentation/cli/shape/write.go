@@ -15,7 +15,7 @@ import (
 
 // A Document is the whole output of a command.
 type Document interface {
-	Run | Why | Change | Validation | Stop | Version | Diagnosis | Metrics | UserService | Uninstall |
+	Run | Why | Change | Validation | Reload | Stop | Version | Diagnosis | Metrics | UserService | Uninstall |
 		Service | UsersRuns | Changes | Granted | Grants | Revoked |
 		Removal | Backup | Restoration
 }
