@@ -279,12 +279,12 @@ func TestMetricsThatCannotBeServed(t *testing.T) {
 	u.Configure(busy)
 	contains(t, u.Exits(1, "doctor", "--quick", "--site", "local"), "listeners", "config.toml:2: metrics.listen", "already in use")
 
-	u.Write("public", "long-enough-for-a-token")
-	u.Shell("chmod 644 public")
+	public := filepath.Join(u.Home, "public")
+	u.Shell(`umask 022; echo long-enough-for-a-token > "$1"`, public)
 	for config, want := range map[string]string{
 		busy: "config.toml:2: metrics.listen: ",
 		metricsOn + "token_file = '/nowhere/token'":                          "config.toml:3: metrics.token_file: the folder /nowhere does not exist\n",
-		metricsOn + "token_file = '" + u.Dir + "/public'":                    "config.toml:3: metrics.token_file: everybody can read",
+		metricsOn + "token_file = '" + public + "'":                          "config.toml:3: metrics.token_file: everybody can read",
 		metricsOn + "cert_file = '/nowhere/cert'\nkey_file = '/nowhere/key'": "config.toml:3: metrics.cert_file: open /nowhere/cert",
 	} {
 		u.Configure(config)

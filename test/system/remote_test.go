@@ -150,7 +150,8 @@ func TestJobsInAnotherDirectory(t *testing.T) {
 	run := u.Submit(`<foreach var="f" glob="data/*.txt">`+job(`id="j"`, `cat "$f" > copy`)+`</foreach>`, "--dir", "work")
 	u.Exits(0, "wait", run)
 	equal(t, "the copy", u.Read("work/copy"), "content\n")
-	contains(t, u.Exits(2, "submit", "flow.xml", "--dir", "nowhere"), `nowhere" does not exist`)
+	contains(t, u.Exits(2, "submit", "flow.xml", "--dir", "nowhere"), "nowhere: no such file")
+	contains(t, u.Exits(1, "doctor", "--site", "local", "--dir", "nowhere"), `nowhere" does not exist`)
 }
 
 func TestRemoteRunFindsTheBatchSystemByLoggingIn(t *testing.T) {

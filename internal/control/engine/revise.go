@@ -110,7 +110,7 @@ func (e *Engine) saveRevision(ctx context.Context, run opened, w *workflow.Workf
 	}
 	revision := core.Revision{Spec: &spec, Number: run.record.Revision + 1, Changed: changed, Source: source}
 	if err := e.store.Revise(run.record.ID, revision.Number, &spec); err != nil {
-		return core.Revision{}, cannotSave(err)
+		return core.Revision{}, e.failedWrite(err)
 	}
 	return revision, nil
 }

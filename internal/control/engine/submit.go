@@ -75,11 +75,20 @@ func (e *Engine) create(ctx context.Context, request Request) (workflow.RunID, e
 	event := workflow.Event{At: record.SubmittedAt, Run: record.ID, Kind: workflow.Submitted, Who: request.Who, Detail: request.File, Jobs: len(spec.Workflow.Jobs)}
 	if err := e.store.Create(run.Record(), spec, &event); err != nil {
 		wrapper.Clean(record.Folder)
-		return "", cannotSave(err)
+		return "", e.failedWrite(err)
 	}
 	slog.Info("submitted", "run", record.ID, "name", record.Name, "site", record.Site, "jobs", len(spec.Workflow.Jobs))
 	e.post(func() { e.add(run) })
 	return record.ID, nil
+}
+
+// failedWrite ends an engine that has lost the state.
+func (e *Engine) failedWrite(err error) error {
+	if errors.Is(err, home.ErrElsewhere) {
+		e.stop(err)
+		return ErrClosed // so that the caller looks for the state's new engine
+	}
+	return cannotSave(err)
 }
 
 func cannotSave(err error) error {
