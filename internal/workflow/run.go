@@ -91,6 +91,8 @@ type Run struct {
 	InDoubt bool `cbor:"28,keyasint,omitempty"`
 	// Host, if set, has Dir on a disk of its own.
 	Host string `cbor:"29,keyasint,omitempty"`
+	// Lender is the run whose environment a run of pilots has.
+	Lender RunID `cbor:"30,keyasint,omitempty"`
 }
 
 // A Spec is the part of a run that only a revision replaces.
@@ -168,6 +170,8 @@ type JobStatus struct {
 	Again bool `cbor:"7,keyasint,omitempty"`
 	// Before counts the attempts from before its last rerun, which use up no retries.
 	Before int32 `cbor:"8,keyasint,omitempty"`
+	// Presumed says that a restore has waived it, as a job that depends on it had started.
+	Presumed bool `cbor:"9,keyasint,omitempty"`
 }
 
 // Stopping reports whether the job's site has been told to stop it.

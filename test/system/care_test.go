@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"google.golang.org/grpc/status"
@@ -59,11 +60,11 @@ func TestRestoreAfterDamage(t *testing.T) {
 		holds(t, aside[0], content)
 		u.Write("go-c", "")
 		harness.Eventually(t, "the running job was seen to end", func() bool { return u.Jobs(run)["c"].State == "succeeded" })
-		u.Expect(run, map[string]string{"a": "succeeded 1 success", "silent": "succeeded 1 success", "c": "succeeded 1 success", "d": "paused"})
+		u.Expect(run, map[string]string{"a": "skipped 1 lost", "silent": "skipped 1 lost", "c": "succeeded 1 success", "d": "paused"})
 		contains(t, u.Exits(0, "why", run), "may have run since")
 		u.Exits(0, "resume", run)
 		u.Exits(0, "wait", run)
-		ranOnce(t, u, run, []string{"a", "silent", "c", "d"})
+		equal(t, "the ledger", u.Read("ledger"), "a\nsilent\nc\nd\n")
 		u.Expect(ended, map[string]string{"only": "succeeded 1 success"})
 	}
 	t.Run("local", func(t *testing.T) { test(t, localUser(t)) })
@@ -88,7 +89,7 @@ func TestRestoreOfARunThatHasSinceEnded(t *testing.T) {
 		fresh := harness.NewUser(t)
 		fresh.Exits(0, "status")
 		fresh.Exits(0, "restore", filepath.Join(u.Dir, "backup"))
-		fresh.Expect(run, map[string]string{"a": "succeeded 1 success", "b": "failed 1 lost", "silent": "skipped"})
+		fresh.Expect(run, map[string]string{"a": "skipped 1 lost", "b": "failed 1 lost", "silent": "skipped"})
 		contains(t, fresh.Exits(0, "why", run), "it may have run to its end after the backup was made")
 		fresh.Exits(0, "skip", run)
 		fresh.KillEngine()
@@ -102,6 +103,72 @@ func TestRestoreOfARunThatHasSinceEnded(t *testing.T) {
 	}
 	t.Run("local", func(t *testing.T) { test(t, localUser(t)) })
 	t.Run("packed", func(t *testing.T) { test(t, packedUser(t, harness.Slurm)) })
+}
+
+// TestRestoreFollowsSkipsAndReruns has runs steered past a failure after the backup.
+func TestRestoreFollowsSkipsAndReruns(t *testing.T) {
+	u := localUser(t)
+	rerun := u.Submit(aloud(`id="again"`, "test -e go"))
+	u.Exits(1, "wait", rerun)
+	skipped := u.Submit(aloud(`id="a"`, "echo >began; "+gate("go")+"; exit 3") + aloud(`id="b" after="a"`, ""))
+	u.AwaitFile("began")
+	u.Exits(0, "backup", "backup")
+	u.Write("go", "")
+	u.Exits(1, "wait", skipped)
+	u.Exits(0, "skip", skipped, "a")
+	u.Exits(0, "rerun", rerun)
+	for _, run := range []string{skipped, rerun} {
+		u.Exits(0, "wait", run)
+		u.Exits(0, "rm", run, "--keep-logs")
+	}
+
+	if said := u.Exits(0, "restore", "backup"); strings.Contains(said, "resume") || !strings.Contains(said, "show as lost") {
+		t.Errorf("the advice for runs that have failed is:\n%s", said)
+	}
+	u.Expect(skipped, map[string]string{"a": "skipped 1 lost", "b": "failed 1 lost"})
+	contains(t, u.Jobs(skipped)["a"].Reason, "whether it succeeded or was skipped is not known")
+	u.Expect(rerun, map[string]string{"again": "failed 2 lost"})
+	contains(t, u.Exits(0, "why", rerun), "it may have run to its end after the backup was made")
+}
+
+// TestLostMirror has two state folders stand for two hosts, of which the first is out of date.
+func TestLostMirror(t *testing.T) {
+	u := localUser(t)
+	moveTo := func(host string) {
+		u.Exits(0, "stop")
+		dir := filepath.Join(filepath.Dir(u.Home), host)
+		must(t, os.MkdirAll(dir, 0o700))
+		u.Configure(fmt.Sprintf("state_dir = %q\n", dir))
+	}
+	moveTo("a")
+	old := u.Submit(aloud(`id="first"`, gate("go")) + job(`id="silent" after="first"`, "echo silent >>ledger"))
+	u.AwaitFile("ledger")
+	moveTo("b")
+	u.Write("go", "")
+	u.Exits(0, "wait", old)
+	newer := u.Submit(job(`id="only"`, "true"))
+	u.Exits(0, "wait", newer)
+
+	moveTo("a")
+	must(t, os.Remove(filepath.Join(u.Home, "state.mirror")))
+	contains(t, u.Exits(0, "why", old), "may have run since")
+	moveTo("b")
+	u.Exits(2, "status", newer)
+	aside, _ := filepath.Glob(filepath.Join(u.Home, "state.unrelated-*"))
+	equal(t, "the files set aside", len(aside), 1)
+	contains(t, u.Shell(`cat "$1/engine.log"`, u.Home), aside[0], "sluice restore FILE")
+	u.Exits(0, "restore", aside[0])
+	u.Expect(newer, map[string]string{"only": "succeeded 1 success"})
+	equal(t, "the ledger", u.Read("ledger"), "first\nsilent\n")
+}
+
+func TestFailedRestoreSaysWhatItSetAside(t *testing.T) {
+	u := localUser(t)
+	u.Exits(0, "backup", "backup")
+	path, _ := damage(t, u)
+	must(t, syscall.Mkfifo(filepath.Join(u.Home, "state.mirror"), 0o600)) // which cannot be read
+	result := u.Try("restore", "backup")
+	contains(t, result.Stderr, "set aside as "+path+".damaged-", "state.mirror: illegal seek")
 }
 
 func TestDamageBesideAMirrorLosesNothing(t *testing.T) {
@@ -121,7 +188,7 @@ func TestRemovalLeavesNoEnvironment(t *testing.T) {
 	t.Parallel()
 	test := func(t *testing.T, u *harness.User) {
 		u.Configure(fmt.Sprintf("state_dir = %q\n", filepath.Dir(u.Home)) + briskPolling)
-		kept := u.Submit(aloud(`id="kept"`, gate("go")))
+		kept := u.Submit(aloud(`id="kept"`, gate("go")), "--pack", "never") // so that any pilots are the other run's
 		u.Env = append(u.Env, "TOKEN=open-sesame")
 		run := u.Submit(aloud(`id="only"`, ""))
 		u.Env = u.Env[:len(u.Env)-1]
@@ -140,6 +207,7 @@ func TestRemovalLeavesNoEnvironment(t *testing.T) {
 	t.Run("local", func(t *testing.T) { test(t, localUser(t)) })
 	t.Run("slurm", func(t *testing.T) { t.Parallel(); test(t, slurmUser(t, harness.Slurm(t))) })
 	t.Run("pbs", func(t *testing.T) { test(t, pbsUser(t, withoutHistory)) })
+	t.Run("packed", func(t *testing.T) { test(t, packedUser(t, harness.Slurm)) })
 }
 
 func TestRemovalKeepsPagesAndRequestsSound(t *testing.T) {

@@ -346,6 +346,7 @@ func TestDirectoryOfOneNode(t *testing.T) {
 	a.Exits(0, "stop") // and the run's directory stays behind
 	contains(t, b.Exits(2, "rerun", "private", "j"), "/mnt is on a disk of "+a.Name)
 	contains(t, b.Exits(2, "logs", "private", "j"), "/mnt is on a disk of "+a.Name)
+	contains(t, b.Exits(0, "rm", "private"), "stay: they are on a disk of "+a.Name)
 	equal(t, "the first node's ledger", a.Do("cat /mnt/ledger"), a.Name)
 	equal(t, "the second node's files", b.Do("ls -A /mnt"), "flow.xml")
 }

@@ -12,14 +12,14 @@ import (
 	"sluice/internal/data/store"
 )
 
-// A Backup is one that has been written.
-type Backup struct {
+// BackedUp is what a backup holds.
+type BackedUp struct {
 	Runs int
 	Size int64
 }
 
 // Backup writes the state to a file, while all else goes on.
-func (e *Engine) Backup(ctx context.Context, path string) (backup Backup, err error) {
+func (e *Engine) Backup(ctx context.Context, path string) (backup BackedUp, err error) {
 	if !filepath.IsAbs(path) {
 		return backup, notAbsolute(path)
 	}
@@ -35,7 +35,7 @@ func (e *Engine) Backup(ctx context.Context, path string) (backup Backup, err er
 	if backup.Runs, err = ask(ctx, e, func() (int, error) { return len(e.runs.records), nil }); err != nil {
 		return backup, err
 	}
-	if backup.Size, err = e.store.Backup(ctx, path, now()); err != nil {
+	if backup.Size, err = e.store.WriteBackup(ctx, path, now()); err != nil {
 		return backup, fileMistake("cannot write the backup", err)
 	}
 	slog.Info("backed up", "file", path, "runs", backup.Runs)
@@ -48,7 +48,11 @@ func notAbsolute(path string) error {
 
 // fileMistake makes bad input of an error that lies in the choice of a file.
 func fileMistake(doing string, err error) error {
-	if errors.Is(err, store.ErrNotBackup) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+	if errors.Is(err, store.ErrOtherBackup) {
+		return refuse(doing+": "+err.Error(), "run `sluice restore` on it first, or choose another name")
+	} else if format, other := errors.AsType[*store.FormatError](err); other {
+		return refuse(fmt.Sprintf("%s: %s is from another version of Sluice, in format %s", doing, format.Path, format.Found), "move it aside, or choose another name")
+	} else if errors.Is(err, store.ErrNotBackup) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return refuse(doing+": "+err.Error(), "")
 	}
 	return fmt.Errorf("%s: %w", doing, err)

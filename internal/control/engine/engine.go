@@ -112,6 +112,9 @@ func openStore(h home.Home, mirror store.Mirror) (*store.Store, error) {
 }
 
 func (e *Engine) recover() error {
+	if err := reconcile(e.home, e.store); err != nil {
+		return err
+	}
 	records, err := e.store.Runs()
 	if err != nil {
 		return err

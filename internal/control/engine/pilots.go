@@ -122,5 +122,7 @@ func (e *Engine) discardPilots(record workflow.Run) {
 	worker.Unstage(record.Folder)
 	e.spools.Settle(record)
 	wrapper.Clean(record.Folder)
-	_ = e.store.Delete(record.ID) // else the next engine does
+	if e.store.Remove([]workflow.Run{record}, true) == nil { // else the next engine does
+		e.finishRemovals()
+	}
 }

@@ -131,9 +131,15 @@ func (e *Engine) remove(ctx context.Context, ids []workflow.RunID, removal Remov
 	for _, record := range records {
 		slog.Info("removed", "run", record.ID, "name", record.Name)
 		removed.Runs = append(removed.Runs, core.Summary{Run: record})
+		if !removal.KeepLogs && checkHost(record) != nil {
+			removed.Notes = append(removed.Notes, logsStay(record.Folder, fmt.Errorf("they are on a disk of %s, and the engine is on another host", record.Host)))
+		}
 	}
-	if err == nil {
-		removed.Notes, err = sweep(e.ctx, e.store)
+	if records != nil { // even if some could not go, as that makes room
+		notes, sweepErr := sweep(e.ctx, e.store)
+		if removed.Notes = append(removed.Notes, notes...); err == nil && sweepErr != nil {
+			err = fmt.Errorf("the runs are removed, but their records stay until the next removal or start: %w", sweepErr)
+		}
 	}
 	if err != nil && e.ctx.Err() != nil {
 		err = ErrClosed // the next engine finishes it
@@ -168,7 +174,7 @@ func (e *Engine) unlist(ctx context.Context, ids []workflow.RunID, removal Remov
 	return records, err
 }
 
-// finishRemovals clears away what a crash left of runs that were being removed or restored.
+// finishRemovals clears away what is left of pilots, and of runs whose removal or restoration a crash interrupted.
 func (e *Engine) finishRemovals() {
 	e.tending.Lock()
 	defer e.tending.Unlock()
@@ -180,11 +186,15 @@ func (e *Engine) finishRemovals() {
 func sweep(ctx context.Context, db *store.Store) (notes []string, err error) {
 	err = db.Sweep(ctx, func(remains store.Remains) {
 		if err := removeLogs(remains); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			slog.Warn("a removed run's logs stay", "folder", remains.Folder, "error", err)
-			notes = append(notes, fmt.Sprintf("The logs in %s stay: %v.", remains.Folder, err))
+			notes = append(notes, logsStay(remains.Folder, err))
 		}
 	})
 	return notes, err
+}
+
+func logsStay(folder string, why error) (note string) {
+	slog.Warn("a removed run's logs stay", "folder", folder, "error", why)
+	return fmt.Sprintf("The logs in %s stay: %v.", folder, why)
 }
 
 // removeLogs removes nothing but .sluice/RUN, and follows no link from .sluice on.

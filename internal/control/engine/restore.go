@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,8 +11,6 @@ import (
 
 	"sluice/internal/control/home"
 	"sluice/internal/data/store"
-	"sluice/internal/interface/worker"
-	"sluice/internal/interface/wrapper"
 	"sluice/internal/processing/core"
 	"sluice/internal/workflow"
 )
@@ -69,10 +65,9 @@ func RestoreStopped(ctx context.Context, h home.Home, lease *home.Lease, path, w
 	defer backup.Close()
 	db, setAside, err := openDespiteDamage(h, lease)
 	if err != nil {
-		return Restoration{}, err
+		return Restoration{SetAside: setAside}, err
 	}
-	r := restorer{backup: backup, into: db, path: path, who: who, workerUnheard: true}
-	r.journal, _ = worker.ReadJournalIn(h.Dir) // there may be none
+	r := restorer{backup: backup, into: db, path: path, who: who, traces: tracesAtRest(h)}
 	done, err := r.restore(ctx)
 	done.SetAside = setAside
 	return done, errors.Join(err, db.Close())
@@ -93,7 +88,7 @@ func openDespiteDamage(h home.Home, lease *home.Lease) (db *store.Store, setAsid
 	}
 }
 
-func openBackup(h home.Home, path string) (*store.Backup, error) {
+func openBackup(h home.Home, path string) (*store.Unpacked, error) {
 	if !filepath.IsAbs(path) {
 		return nil, notAbsolute(path)
 	}
@@ -114,12 +109,10 @@ func IsRefusedFile(err error) bool {
 }
 
 type restorer struct {
-	backup    *store.Backup
+	backup    *store.Unpacked
 	into      *store.Store
 	path, who string
-
-	workerUnheard bool
-	journal       []workflow.Report
+	traces
 }
 
 // restore lists the runs that it has added, also when it fails.
@@ -137,10 +130,12 @@ func (r *restorer) restore(ctx context.Context) (Restoration, error) {
 		case r.into.Has(record.ID):
 			done.Kept = append(done.Kept, record.ID)
 		default:
-			change, summary, err := r.prepare(record)
+			change, summary, err := r.catchUp(record, r.backup.Load, r.backup.At)
 			if err != nil {
 				return done, err
 			}
+			detail := fmt.Sprintf("%s, made %s", workflow.Quote(r.path), r.backup.At.Time().Format(time.RFC3339))
+			change.Events = []workflow.Event{{At: change.Run.RestoredAt, Run: record.ID, Kind: workflow.Restore, Who: r.who, Detail: detail}}
 			changes, summaries = append(changes, change), append(summaries, summary)
 		}
 	}
@@ -153,41 +148,4 @@ func (r *restorer) restore(ctx context.Context) (Restoration, error) {
 		return done, fmt.Errorf("%d of %d runs were restored, and trying again adds the rest: %w", len(done.Restored), len(changes), err)
 	}
 	return done, nil
-}
-
-func (r *restorer) prepare(record workflow.Run) (workflow.Changes, core.Summary, error) {
-	record.RestoredAt = now()
-	changes, summary := workflow.Changes{Run: record}, core.Summary{Run: record}
-	if !record.Settled {
-		saved, err := r.backup.Load(record.ID)
-		if err != nil {
-			return changes, summary, err
-		}
-		run := core.NewRun(saved.Run, saved.Spec, saved.Progress)
-		changes = run.Restore(core.Evidence{BackupAt: r.backup.At, Now: record.RestoredAt, Starts: r.starts(&record), WorkerUnheard: r.workerUnheard})
-		summary = run.Summary()
-	}
-	detail := fmt.Sprintf("%s, made %s", workflow.Quote(r.path), r.backup.At.Time().Format(time.RFC3339))
-	changes.Events = []workflow.Event{{At: record.RestoredAt, Run: record.ID, Kind: workflow.Restore, Who: r.who, Detail: detail}}
-	return changes, summary, nil
-}
-
-// starts finds the attempts that have left a log, a claim or an entry in the local worker's journal.
-func (r *restorer) starts(record *workflow.Run) (starts []workflow.Report) {
-	_ = filepath.WalkDir(filepath.Join(record.Folder, "logs"), func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			if !errors.Is(err, fs.ErrNotExist) {
-				slog.Warn("a restored run's logs cannot all be read", "error", err)
-			}
-		} else if key, ok := record.AttemptOfLog(entry.Name()); ok {
-			starts = append(starts, workflow.Report{Key: key})
-		}
-		return nil
-	})
-	for _, report := range r.journal {
-		if report.Key.Run == record.ID && report.StartedAt != 0 {
-			starts = append(starts, report)
-		}
-	}
-	return append(starts, wrapper.Claims(record)...)
 }

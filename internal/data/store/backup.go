@@ -1,80 +1,108 @@
 package store
 
 import (
-	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"sluice/internal/workflow"
 )
 
-// ErrNotBackup is about a file that is something else.
-var ErrNotBackup = errors.New("is not a Sluice backup")
+var (
+	// ErrNotBackup is about a file that is something else.
+	ErrNotBackup = errors.New("is not a Sluice backup")
+	// ErrOtherBackup is about a backup that may be the only copy of some runs.
+	ErrOtherBackup = errors.New("is a backup of another database, and may have runs that this one lacks")
+)
 
-// Backup writes all of the store, as it is at one moment, and returns the file's size. It
-// replaces nothing but a backup, and that only with a whole one.
-func (s *Store) Backup(ctx context.Context, path string, at workflow.Instant) (size int64, err error) {
-	if err := cmp.Or(checkReplaceable(path), s.audit()); err != nil {
+// WriteBackup writes all of the store, as it is at one moment, and returns the file's size. It
+// replaces nothing but a backup that the store has outdated, and that only with a whole one.
+func (s *Store) WriteBackup(ctx context.Context, path string, at workflow.Instant) (size int64, err error) {
+	if err := inTurn(func() error { return s.checkReplaceable(path) }, s.audit); err != nil {
 		return 0, err
 	}
+	return s.export(ctx, path, logHeader{BackupAt: at, Origin: s.namedOrigin()})
+}
+
+func (s *Store) export(ctx context.Context, path string, header logHeader) (size int64, err error) {
 	file, err := os.CreateTemp(filepath.Dir(path), ".sluice-backup-*")
 	if err != nil {
 		return 0, err
 	}
 	defer os.Remove(file.Name())
-	l, err := startLog(file, at)
-	t, shut := s.openTap()
-	err = cmp.Or(err, s.scanAll(ctx, l.add))
-	last := s.drain(t)
-	shut()
-	if err := cmp.Or(err, l.add(last), l.finish(), file.Close(), checkReplaceable(path)); err != nil {
+	defer file.Close()
+	l, err := startLog(file, header)
+	if err != nil {
+		return 0, err
+	}
+	fill := func() error {
+		t, shut := s.openTap()
+		defer shut()
+		return inTurn(func() error { return s.scanAll(ctx, l.add) }, func() error { return l.add(s.drain(t)) })
+	}
+	if err := inTurn(fill, l.finish, file.Close, func() error { return s.checkReplaceable(path) }); err != nil {
 		return 0, err
 	}
 	return l.end, publish(file.Name(), path)
 }
 
-func checkReplaceable(path string) error {
-	info, err := os.Lstat(path)
-	if errors.Is(err, fs.ErrNotExist) {
+func (s *Store) checkReplaceable(path string) error {
+	notBackup := fmt.Errorf("%s exists and %w", path, ErrNotBackup)
+	switch info, err := os.Lstat(path); {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
-	} else if err != nil {
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return notBackup
+	}
+	l, err := readBackup(path)
+	if errors.Is(err, ErrNotBackup) {
+		return notBackup
+	} else if l == nil {
 		return err
 	}
-	if info.Mode().IsRegular() {
-		if l, _ := readBackup(path); l != nil {
-			return l.file.Close()
-		}
+	defer l.file.Close()
+	if !s.covers(l.header.Origin) {
+		return fmt.Errorf("%s %w", path, ErrOtherBackup)
 	}
-	return fmt.Errorf("%s exists and %w", path, ErrNotBackup)
+	return nil
 }
 
-// readBackup returns a log if the file is a backup, even one that is of no use.
+// readBackup returns a log if the file is a backup in the present format, even a damaged one.
 func readBackup(path string) (*logFile, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may be a pipe
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s %w", path, ErrNotBackup)
+	}
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	l, err := readLog(file)
-	if l.header.BackupAt == 0 {
-		_ = file.Close()
-		return nil, fmt.Errorf("%s %w, or has lost its header", path, ErrNotBackup)
+	switch _, foreign := errors.AsType[*FormatError](err); {
+	case foreign || unreadable(err):
+	case l.header.BackupAt == 0:
+		err = fmt.Errorf("%s %w, or has lost its header", path, ErrNotBackup)
+	default:
+		return l, err
 	}
-	return l, err
+	_ = file.Close()
+	return nil, err
 }
 
-// A Backup is one that has been read and found whole.
-type Backup struct {
-	At    workflow.Instant
-	store Store
+// An Unpacked is a backup that has been read and found whole.
+type Unpacked struct {
+	origin origin
+	At     workflow.Instant
+	store  Store
 }
 
 // OpenBackup unpacks a backup into a nameless file beside the database.
-func OpenBackup(path, database string) (*Backup, error) {
+func OpenBackup(path, database string) (*Unpacked, error) {
 	l, err := readBackup(path)
 	if l == nil {
 		return nil, err
@@ -89,8 +117,8 @@ func OpenBackup(path, database string) (*Backup, error) {
 		}
 		return nil, err
 	}
-	scratch := database + ".restore"
-	db, err := create(scratch)
+	scratch := database + ".restore-" + rand.Text()
+	db, err := create(scratch, scratch)
 	if _ = os.Remove(scratch); err == nil {
 		if err = l.replay(db, l.start); err != nil {
 			_ = db.Close()
@@ -99,24 +127,24 @@ func OpenBackup(path, database string) (*Backup, error) {
 	if err != nil {
 		return nil, fmt.Errorf("unpacking the backup: %w", err)
 	}
-	b := &Backup{At: l.header.BackupAt, store: Store{path: path}}
+	b := &Unpacked{origin: l.header.Origin, At: l.header.BackupAt, store: Store{path: path}}
 	b.store.db.Store(db)
 	return b, nil
 }
 
 // Runs returns every run, oldest first.
-func (b *Backup) Runs() ([]workflow.Run, error) { return b.store.Runs() }
+func (b *Unpacked) Runs() ([]workflow.Run, error) { return b.store.Runs() }
 
 // Load reads a run.
-func (b *Backup) Load(id workflow.RunID) (Saved, error) { return b.store.Load(id) }
+func (b *Unpacked) Load(id workflow.RunID) (Saved, error) { return b.store.Load(id) }
 
 // Close frees the unpacked copy.
-func (b *Backup) Close() error { return b.store.Close() }
+func (b *Unpacked) Close() error { return b.store.Close() }
 
 // Adopt copies runs that the store lacks from a backup, each with some changes. Their events get
 // new numbers, and no hook hears of them. After an error, Has tells which are whole, and the
 // others are Remains. There must be none when it starts.
-func (s *Store) Adopt(ctx context.Context, from *Backup, runs []workflow.Changes) error {
+func (s *Store) Adopt(ctx context.Context, from *Unpacked, runs []workflow.Changes) error {
 	b, wanted := bulk{store: s}, map[workflow.RunID]bool{}
 	for i := range runs {
 		run := &runs[i].Run
@@ -141,5 +169,6 @@ func (s *Store) Adopt(ctx context.Context, from *Backup, runs []workflow.Changes
 	for i := range runs {
 		b.together([]op{putRun(&runs[i].Run), dropRemains(runs[i].Run.ID)}, runs[i].Events...)
 	}
+	b.together(s.cover(append(from.store.covered(), from.origin)...))
 	return b.flush()
 }

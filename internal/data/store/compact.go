@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -14,9 +13,12 @@ import (
 
 const (
 	// slack is the waste that is never worth a compaction.
-	slack           = 8 << 20
-	compactionRetry = time.Minute
-	closingPatience = 10 * time.Second
+	slack = 8 << 20
+	// restFactor is how many times its own length a compaction is followed by none.
+	restFactor = 10
+	// Each failure in a row doubles the wait, as a draft may fill the last of a quota.
+	firstRetry, longestRetry = time.Minute, 6 * time.Hour
+	closingPatience          = 10 * time.Second
 )
 
 // A compactor rewrites the files in the background, as neither ever shrinks or forgets by itself.
@@ -36,18 +38,26 @@ func (s *Store) startCompactor() {
 	}}
 	go func() {
 		defer close(done)
-		for {
-			closing, wake, retry := waiting.Err() != nil, s.compactor.wake, (<-chan time.Time)(nil)
-			if err := s.compactIfDue(working); err != nil {
-				slog.Warn("cannot compact the database; it will be tried again", "error", err)
-				wake, retry = nil, time.After(compactionRetry)
+		for retry := firstRetry; ; {
+			closing := waiting.Err() != nil
+			took, err := s.compactIfDue(working)
+			rest := restFactor * took
+			if err != nil {
+				rest, retry = max(rest, retry), min(2*retry, longestRetry)
+				slog.Warn("cannot compact the database", "error", err, "next_try_in", rest)
+				s.considerCompacting()
+			} else {
+				retry = firstRetry
 			}
 			if closing {
 				return
 			}
 			select {
-			case <-wake:
-			case <-retry:
+			case <-time.After(rest):
+			case <-waiting.Done():
+			}
+			select {
+			case <-s.compactor.wake:
 			case <-waiting.Done():
 			}
 		}
@@ -61,22 +71,26 @@ func (s *Store) considerCompacting() {
 	}
 }
 
-func (s *Store) compactIfDue(ctx context.Context) error {
+func (s *Store) compactIfDue(ctx context.Context) (took time.Duration, err error) {
 	residue := s.get(notesBucket, residueKey)
 	if residue == nil && !s.wasteful() {
-		return nil
+		return 0, nil
 	}
 	began := time.Now()
-	if err := s.compact(ctx); err != nil {
-		return err
+	now, err := sealOf(s.db.Load())
+	if err == nil {
+		err = s.compact(ctx, now.Reached.Lineage.next())
 	}
-	slog.Info("compacted the database", "took", time.Since(began).Round(time.Millisecond))
+	if took = time.Since(began); err != nil {
+		return took, err
+	}
+	slog.Info("compacted the database", "took", took.Round(time.Millisecond))
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if residue == nil || !bytes.Equal(residue, s.get(notesBucket, residueKey)) { // more was removed meanwhile
-		return nil
+		return took, nil
 	}
-	return s.commit([]op{{Bucket: notesBucket, Key: residueKey}})
+	return took, s.commit([]op{{Bucket: notesBucket, Key: residueKey}})
 }
 
 // wasteful reports whether either file is over twice what it need be.
@@ -92,41 +106,41 @@ func (s *Store) wasteful() (is bool) {
 
 // drafts are the files that will replace a store's.
 type drafts struct {
-	db     *bbolt.DB
-	mirror *logFile // nil if there is none
+	db  *bbolt.DB
+	log *logFile // nil if there is no mirror
 }
 
 func (d *drafts) add(ops []op) error {
-	if d.mirror == nil {
+	if d.log == nil {
 		return apply(d.db, ops, position{})
 	}
-	return cmp.Or(d.mirror.add(ops), apply(d.db, ops, d.mirror.position()))
+	return inTurn(func() error { return d.log.add(ops) }, func() error { return apply(d.db, ops, d.log.position()) })
 }
 
 func (d *drafts) sync() error {
-	if d.mirror == nil {
+	if d.log == nil {
 		return d.db.Sync()
 	}
-	return cmp.Or(d.mirror.finish(), d.db.Sync())
+	return inTurn(d.log.finish, d.db.Sync)
 }
 
 // compact replaces the files with ones that hold just the present state. Writers wait
 // only while the last changes are copied.
-func (s *Store) compact(ctx context.Context) (err error) {
+func (s *Store) compact(ctx context.Context, next lineage) (err error) {
 	var d drafts
 	defer func() { s.discard(d) }()
-	if d.db, err = create(draftOf(s.path)); err != nil {
+	if d.db, err = create(draftOf(s.path), s.path); err != nil {
 		return err
 	}
-	if s.lasting.Path != "" {
-		if err := s.lasting.Guard(); err != nil {
+	if s.mirror.Path != "" {
+		if err := s.mirror.Guard(); err != nil {
 			return err
 		}
-		file, err := os.OpenFile(draftOf(s.lasting.Path), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+		file, err := openAs(draftOf(s.mirror.Path), s.mirror.Path, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
 		if err != nil {
 			return err
 		}
-		if d.mirror, err = startLog(file, 0); err != nil {
+		if d.log, err = startLog(file, logHeader{Lineage: next}); err != nil {
 			return err
 		}
 	}
@@ -135,12 +149,12 @@ func (s *Store) compact(ctx context.Context) (err error) {
 	if err := s.scanAll(ctx, d.add); err != nil {
 		return err
 	}
-	if err := cmp.Or(d.sync(), d.add(s.drain(t)), d.sync()); err != nil {
+	if err := inTurn(d.sync, func() error { return d.add(s.drain(t)) }, d.sync); err != nil {
 		return err
 	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if err := cmp.Or(d.add(t.ops), d.sync()); err != nil {
+	if err := inTurn(func() error { return d.add(t.ops) }, d.sync); err != nil {
 		return err
 	}
 	return s.exchange(&d)
@@ -154,15 +168,15 @@ func (s *Store) exchange(d *drafts) error {
 	if errors.Join(wasErr, err) != nil || is.Sum != was.Sum {
 		return s.damagedInUse()
 	}
-	if d.mirror != nil {
-		if err := s.lasting.Guard(); err != nil {
+	if d.log != nil {
+		if err := s.mirror.Guard(); err != nil {
 			return err
 		}
-		if err := os.Rename(draftOf(s.lasting.Path), s.lasting.Path); err != nil {
+		if err := os.Rename(draftOf(s.mirror.Path), s.mirror.Path); err != nil {
 			return err
 		}
-		s.mirror, d.mirror = d.mirror, s.mirror
-		if err := syncFolderOf(s.lasting.Path); err != nil {
+		s.log, d.log = d.log, s.log
+		if err := syncFolderOf(s.mirror.Path); err != nil {
 			return err
 		}
 	}
@@ -179,7 +193,7 @@ func (s *Store) discard(d drafts) {
 		_ = d.db.Close() // once its readers have finished
 	}
 	_ = os.Remove(draftOf(s.path))
-	if d.mirror != nil {
-		_, _ = d.mirror.file.Close(), os.Remove(draftOf(s.lasting.Path))
+	if d.log != nil {
+		_, _ = d.log.file.Close(), os.Remove(draftOf(s.mirror.Path))
 	}
 }

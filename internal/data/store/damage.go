@@ -1,10 +1,9 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"strconv"
 	"time"
 )
@@ -24,8 +23,12 @@ func (d *Damage) Error() string {
 
 // SetAside gives the file another name, which it returns.
 func (d *Damage) SetAside() (string, error) {
-	aside := d.Path + time.Now().Format(".damaged-20060102-150405.000")
+	aside := asideOf(d.Path, "damaged")
 	return aside, publish(d.Path, aside)
+}
+
+func asideOf(path, why string) string {
+	return path + "." + why + time.Now().Format("-20060102-150405.000")
 }
 
 const (
@@ -56,64 +59,16 @@ func checkFormat(path, found string) error {
 	return nil
 }
 
-// asDamage blames a file's content for an error, unless its format is the matter.
+// asDamage blames a file's content for an error, unless its format is the matter, or it could not be read.
 func asDamage(path string, err error) error {
-	if _, other := errors.AsType[*FormatError](err); other || err == nil {
+	if _, other := errors.AsType[*FormatError](err); other || err == nil || unreadable(err) {
 		return err
 	}
 	return &Damage{Path: path, Cause: err, Advice: adviseRestore}
 }
 
-// inspect reads all of a database that is not open, and says how far it has got in its mirror.
-func inspect(path string) (position, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return position{}, err
-	}
-	defer file.Close()
-	found, err := inspectFile(file)
-	return found.Reached, asDamage(path, err)
-}
-
-func inspectFile(file *os.File) (found seal, err error) {
-	p, err := openPages(file)
-	if err != nil {
-		return found, err
-	}
-	buckets, meta := map[bucket][]byte{}, map[string][]byte{}
-	err = p.walk(p.meta.Root, nil, inOrder(bucketElement, func(key, value []byte) { buckets[bucket(key)] = value }))
-	if err != nil {
-		return found, err
-	} else if buckets[metaBucket] == nil {
-		return found, errors.New("it is not a Sluice database")
-	}
-	if err := p.walkBucket(buckets[metaBucket], inOrder(0, func(key, value []byte) { meta[string(key)] = value })); err != nil {
-		return found, err
-	}
-	if err := checkFormat(file.Name(), string(meta[string(formatKey)])); err != nil {
-		return found, err
-	}
-	var sum uint64
-	for _, b := range dataBuckets {
-		if err := p.walkBucket(buckets[b], inOrder(0, func(key, value []byte) { sum += checksum(b, key, value) })); err != nil {
-			return found, err
-		}
-	}
-	if found, err = decodeSeal(meta[string(sealKey)]); err != nil || found.Sum != sum {
-		return found, errBrokenSeal
-	}
-	return found, p.checkFreelist()
-}
-
-// inOrder takes only rising keys with values, all of one kind.
-func inOrder(kind uint32, take func(key, value []byte)) visitor {
-	var last []byte
-	return func(key, value []byte, flags uint32) error {
-		if flags != kind || len(value) == 0 || bytes.Compare(last, key) >= 0 {
-			return errors.New("its records are in disorder")
-		}
-		last = key
-		take(key, value)
-		return nil
-	}
+// unreadable tells the system's errors, which may pass, from those about a file's content.
+func unreadable(err error) bool {
+	_, is := errors.AsType[*fs.PathError](err)
+	return is
 }

@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"go.etcd.io/bbolt"
@@ -96,7 +97,7 @@ func TestAnyDamage(t *testing.T) {
 	for i, jobs := range []int{3, 150, 1, 40} {
 		addRun(t, s, workflow.RunID(fmt.Sprint("run", i)), jobs)
 	}
-	_, err := s.Backup(t.Context(), filepath.Join(source, "backup"), 1)
+	_, err := s.WriteBackup(t.Context(), filepath.Join(source, "backup"), 1)
 	must(t, err)
 	want := contentOf(t, s)
 	must(t, s.Close())
@@ -175,7 +176,8 @@ func TestSoundFilesAreNeverRefused(t *testing.T) {
 		}
 		for len(runs) > 0 && random.IntN(2) == 0 {
 			i := random.IntN(len(runs))
-			must(t, s.Delete(runs[i].ID)) // which does not compact
+			runs[i].Lender = runs[i].ID // so that nothing is compacted
+			must(t, errors.Join(s.Remove(runs[i:i+1], true), sweep(t, s)))
 			runs = slices.Delete(runs, i, i+1)
 		}
 		must(t, s.Close())
@@ -213,7 +215,22 @@ func TestDamageInUseReachesNoBackup(t *testing.T) {
 	must(t, err)
 	_, err = file.Write(bytes.ReplaceAll(read(t, path), []byte("secret"), []byte("SECRET")))
 	must(t, errors.Join(err, file.Close()))
-	if _, err := s.Backup(t.Context(), path+".backup", 1); err == nil || !strings.Contains(err.Error(), "is damaged") {
+	if _, err := s.WriteBackup(t.Context(), path+".backup", 1); err == nil || !strings.Contains(err.Error(), "is damaged") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// TestReadErrorIsNoDamage uses files that open, and then cannot be read.
+func TestReadErrorIsNoDamage(t *testing.T) {
+	dir := t.TempDir()
+	folder, pipe := filepath.Join(dir, "folder"), filepath.Join(dir, "pipe")
+	must(t, errors.Join(os.MkdirAll(filepath.Join(folder, "inner"), 0o700), syscall.Mkfifo(pipe, 0o600)))
+	_, ofDatabase := store.Open(folder, store.Mirror{})
+	_, ofMirror := store.Open(filepath.Join(dir, "state.db"), own(pipe))
+	_, ofBackup := store.OpenBackup("/proc/self/mem", filepath.Join(dir, "state.db"))
+	for cause, err := range map[error]error{syscall.EISDIR: ofDatabase, syscall.ESPIPE: ofMirror, syscall.EIO: ofBackup} {
+		if !errors.Is(err, cause) || errors.As(err, new(*store.Damage)) {
+			t.Errorf("%v was reported as: %v", cause, err)
+		}
 	}
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"bufio"
-	"cmp"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -33,22 +32,26 @@ type logHeader struct {
 	Format   string           `cbor:"1,keyasint"`
 	ID       string           `cbor:"2,keyasint"`
 	BackupAt workflow.Instant `cbor:"3,keyasint,omitempty"` // zero in a mirror
+	Lineage  lineage          `cbor:"4,keyasint,omitzero"`  // of a mirror
+	Origin   origin           `cbor:"5,keyasint,omitzero"`  // of a backup
 }
 
 // A position is a place in one mirror.
 type position struct {
-	Mirror string `cbor:"1,keyasint"`
-	Offset int64  `cbor:"2,keyasint"`
+	Mirror  string  `cbor:"1,keyasint"`
+	Offset  int64   `cbor:"2,keyasint"`
+	Lineage lineage `cbor:"3,keyasint,omitzero"`
 }
 
 const promiseSize = frame.Overhead + 8
 
 var errNoHeader = errors.New("it has no sound header")
 
-func (l *logFile) position() position { return position{l.header.ID, l.end} }
+func (l *logFile) position() position { return position{l.header.ID, l.end, l.header.Lineage} }
 
-func startLog(file *os.File, backupAt workflow.Instant) (*logFile, error) {
-	l := &logFile{file: file, header: logHeader{format, rand.Text(), backupAt}}
+func startLog(file *os.File, header logHeader) (*logFile, error) {
+	header.Format, header.ID = format, rand.Text()
+	l := &logFile{file: file, header: header}
 	n, err := file.Write(frame.Append(nil, must(encoding.Marshal(l.header))))
 	l.start, l.end = int64(n+promiseSize), int64(n+promiseSize)
 	return l, err
@@ -67,15 +70,12 @@ func (l *logFile) promise() error {
 }
 
 // finish makes a draft whole.
-func (l *logFile) finish() error { return cmp.Or(l.promise(), l.file.Sync()) }
+func (l *logFile) finish() error { return inTurn(l.promise, l.file.Sync) }
 
 // transact logs ops and calls commit. If either fails, the log is as it was.
 func (l *logFile) transact(ops []op, commit func(after position) error) error {
 	before := l.end
-	err := cmp.Or(l.add(ops), l.file.Sync())
-	if err == nil {
-		err = commit(l.position())
-	}
+	err := inTurn(func() error { return l.add(ops) }, l.file.Sync, func() error { return commit(l.position()) })
 	if err != nil {
 		l.end = before
 		_ = l.file.Truncate(before) // else the next record overwrites it
@@ -91,14 +91,18 @@ func readLog(file *os.File) (*logFile, error) {
 	const longestHeader = 4096
 	head := io.NewSectionReader(file, 0, longestHeader)
 	header, err := frame.Read(head)
-	if err != nil || decoding.Unmarshal(header, &l.header) != nil {
+	if unreadable(err) {
+		return l, err
+	} else if err != nil || decoding.Unmarshal(header, &l.header) != nil {
 		return l, errNoHeader
 	}
 	if err := checkFormat(file.Name(), l.header.Format); err != nil {
 		return l, err
 	}
 	promise, err := frame.Read(head)
-	if err != nil || len(promise) != promiseSize-frame.Overhead {
+	if unreadable(err) {
+		return l, err
+	} else if err != nil || len(promise) != promiseSize-frame.Overhead {
 		return l, errNoHeader
 	}
 	l.start, l.promised = int64(frame.Overhead+len(header)+promiseSize), int64(binary.BigEndian.Uint64(promise))

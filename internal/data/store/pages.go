@@ -65,7 +65,9 @@ func openPages(file *os.File) (*pages, error) {
 func readMeta(file *os.File, offset int64) (meta metaPage, err error) {
 	const magic, version, leastPageSize = 0xED0CDAED, 2, 1024
 	raw := make([]byte, binary.Size(meta))
-	_, _ = file.ReadAt(raw, offset) // what is missing fails the checksum
+	if _, err := file.ReadAt(raw, offset); unreadable(err) { // what is missing fails the checksum
+		return meta, err
+	}
 	_, _ = binary.Decode(raw, native, &meta)
 	sum := fnv.New64a()
 	sum.Write(raw[pageHeaderSize : len(raw)-8])

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"slices"
 
 	"sluice/internal/workflow"
 )
@@ -12,6 +13,8 @@ import (
 type Remains struct {
 	Run    workflow.RunID `cbor:"1,keyasint"`
 	Folder string         `cbor:"2,keyasint,omitempty"` // empty if its logs stay
+	// Borrowed says that its environment is that of a run which exists, and so calls for no compaction.
+	Borrowed bool `cbor:"3,keyasint,omitempty"`
 }
 
 func putRemains(r Remains) op {
@@ -26,7 +29,7 @@ func (s *Store) Remove(runs []workflow.Run, keepLogs bool) error {
 	b := bulk{store: s}
 	for i := range runs {
 		run := &runs[i]
-		remains := Remains{Run: run.ID}
+		remains := Remains{Run: run.ID, Borrowed: run.Lender != "" && s.Has(run.Lender)}
 		if !keepLogs {
 			remains.Folder = run.Folder
 		}
@@ -44,8 +47,8 @@ func (s *Store) Spent(requestID string) workflow.RunID {
 	return workflow.RunID(s.get(spentBucket, []byte(requestID)))
 }
 
-// Sweep deletes the records of all Remains, has the files compacted, and calls tidy for
-// each. What a crash interrupts is done again. It must not overlap an Adopt.
+// Sweep calls tidy for all Remains, which may make room on a full disk, then deletes their records
+// and has the files compacted. What a crash interrupts is done again. It must not overlap an Adopt.
 func (s *Store) Sweep(ctx context.Context, tidy func(Remains)) error {
 	var all []Remains
 	err := s.scan(ctx, remainsBucket, nil, func(ops []op) (err error) {
@@ -58,6 +61,10 @@ func (s *Store) Sweep(ctx context.Context, tidy func(Remains)) error {
 	if err != nil || all == nil {
 		return err
 	}
+	for _, remains := range all {
+		tidy(remains)
+	}
+	defer s.considerCompacting()
 	b := bulk{store: s}
 	s.writing.Lock()
 	b.err = s.commit([]op{{Bucket: notesBucket, Key: lastEventKey, Value: eventKey(nil, s.lastEvent)}})
@@ -65,13 +72,10 @@ func (s *Store) Sweep(ctx context.Context, tidy func(Remains)) error {
 	for _, remains := range all {
 		b.erase(ctx, remains.Run)
 	}
-	b.together([]op{{Bucket: notesBucket, Key: residueKey, Value: []byte(rand.Text())}})
-	if err := b.flush(); err != nil {
-		return err
+	if slices.ContainsFunc(all, func(r Remains) bool { return !r.Borrowed }) {
+		b.together([]op{{Bucket: notesBucket, Key: residueKey, Value: []byte(rand.Text())}})
 	}
-	s.considerCompacting()
 	for _, remains := range all {
-		tidy(remains)
 		b.together([]op{dropRemains(remains.Run)})
 	}
 	return b.flush()

@@ -55,16 +55,6 @@ func appendProgress(ops []op, changes *workflow.Changes) []op {
 // Has reports whether a run exists. Whatever else is saved of one counts only while it does.
 func (s *Store) Has(id workflow.RunID) bool { return s.get(runsBucket, []byte(id)) != nil }
 
-// Delete removes a small run that has no history, in one transaction.
-func (s *Store) Delete(id workflow.RunID) error {
-	specs, specsErr := s.deletions(specsBucket, runPrefix(id))
-	jobs, jobsErr := s.deletions(jobsBucket, runPrefix(id))
-	if err := cmp.Or(specsErr, jobsErr); err != nil {
-		return err
-	}
-	return s.write(slices.Concat(specs, jobs, []op{{Bucket: runsBucket, Key: []byte(id)}}))
-}
-
 // Runs returns every run, oldest first.
 func (s *Store) Runs() (runs []workflow.Run, err error) {
 	err = s.view(func(tx *bbolt.Tx) error {

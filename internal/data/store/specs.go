@@ -48,21 +48,17 @@ func (s *Store) Discard(id workflow.RunID, revision int32) {
 }
 
 func (s *Store) deleteAll(b bucket, prefix []byte) error {
-	ops, err := s.deletions(b, prefix)
-	if err != nil || ops == nil {
-		return err
-	}
-	return s.write(ops)
-}
-
-func (s *Store) deletions(b bucket, prefix []byte) (ops []op, err error) {
-	err = s.view(func(tx *bbolt.Tx) error {
+	var ops []op
+	err := s.view(func(tx *bbolt.Tx) error {
 		for rest := range withPrefix(b.in(tx), prefix) {
 			ops = append(ops, op{Bucket: b, Key: slices.Concat(prefix, rest)})
 		}
 		return nil
 	})
-	return ops, err
+	if err != nil || ops == nil {
+		return err
+	}
+	return s.write(ops)
 }
 
 func (s *Store) discardUnused() {

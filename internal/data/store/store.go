@@ -44,8 +44,11 @@ var (
 	}
 	formatKey, sealKey = []byte("format"), []byte("seal")
 
-	lastEventKey = []byte("last-event") // as of the last removal
-	residueKey   = []byte("residue")    // present while the files may hold bytes of removed runs
+	lastEventKey  = []byte("last-event") // as of the last removal
+	residueKey    = []byte("residue")    // present while the files may hold bytes of removed runs
+	doubtKey      = []byte("doubt")      // when the state was last known to be the latest, until Reconciled
+	nameKey       = []byte("name")       // by which the store knows its own backups
+	coveredPrefix = []byte("covered/")   // and another store's name → the last of its events that this one has taken over
 )
 
 func (b bucket) in(tx *bbolt.Tx) *bbolt.Bucket { return tx.Bucket([]byte(b)) }
@@ -53,12 +56,12 @@ func (b bucket) in(tx *bbolt.Tx) *bbolt.Bucket { return tx.Bucket([]byte(b)) }
 // A Store is safe for concurrent use. A call that returns nil has synced its data.
 type Store struct {
 	path      string
-	lasting   Mirror
+	mirror    Mirror
 	db        atomic.Pointer[bbolt.DB] // a compaction replaces it
-	compactor *compactor               // nil in a Backup
+	compactor *compactor               // nil unless Open made it
 
 	writing   sync.Mutex
-	mirror    *logFile // nil if there is none
+	log       *logFile // the mirror's; nil if there is none
 	taps      []*tap
 	lastEvent uint64
 }
@@ -102,10 +105,10 @@ func (s *Store) write(ops []op, events ...*workflow.Event) error {
 // commit needs the write lock. The mirror goes first, so that it never lacks anything
 // that the database has.
 func (s *Store) commit(ops []op) (err error) {
-	if s.mirror == nil {
+	if s.log == nil {
 		err = apply(s.db.Load(), ops, position{})
-	} else if err = s.lasting.Guard(); err == nil {
-		err = s.mirror.transact(ops, func(after position) error { return apply(s.db.Load(), ops, after) })
+	} else if err = s.mirror.Guard(); err == nil {
+		err = s.log.transact(ops, func(after position) error { return apply(s.db.Load(), ops, after) })
 	}
 	if err != nil {
 		return err
@@ -142,4 +145,14 @@ func apply(db *bbolt.DB, ops []op, reached position) error {
 		}
 		return seal{sum, reached}.put(tx)
 	})
+}
+
+// inTurn stops at the first step that fails.
+func inTurn(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }

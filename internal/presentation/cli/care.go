@@ -87,7 +87,7 @@ func (p *program) backupCommand() *cobra.Command {
 		Short:      "Save all runs to a file",
 		Long: `Save all runs and their history, as they are at one moment, while they go on. Logs
 are not included. The file holds the runs' environments, so only you can read it.
-It replaces an earlier backup, and no other file.`,
+It replaces an earlier backup of the same runs, and no other file.`,
 		Example: "  sluice backup ~/sluice.backup",
 	}, func(ctx context.Context, engine *client.Client, path string) error {
 		reply, err := engine.Backup(ctx, &pb.BackupRequest{Path: path})

@@ -20,13 +20,19 @@ type Evidence struct {
 
 // Restore brings a run from a backup up to the evidence, in place of being added to a Core.
 // An unfinished one is paused, and a job that is known to have started never starts again
-// unasked. The changes have no events, since hooks may have been told already.
+// unasked. No job comes to have succeeded. The changes have no events, since hooks may have been told already.
 func (r *Run) Restore(evidence Evidence) workflow.Changes {
 	c := New(Options{})
 	c.Tick(evidence.Now)
 	c.Add(r)
 	c.local.met = true
-	if r.record.RestoredAt = c.now; !r.record.State.Ended() {
+	r.record.RestoredAt = evidence.Now
+	x := restoration{r, evidence, map[workflow.JobIndex]workflow.Report{}}
+	later := x.laterStarts()
+	if r.record.Settled && later == nil {
+		return workflow.Changes{Run: r.record}
+	}
+	if x.followReruns(later); !r.record.State.Ended() {
 		Pause{}.carryOut(r, nil, new(Effect))
 		r.record.InDoubt = true
 	}
@@ -34,19 +40,16 @@ func (r *Run) Restore(evidence Evidence) workflow.Changes {
 		r.jobs[j].Last().InDoubt = true
 		r.touch(j)
 	}
-	x := restoration{r, evidence, map[workflow.JobIndex]workflow.Report{}, map[workflow.Node]bool{}}
 	x.findStarts()
 	started := slices.Sorted(maps.Keys(x.latest))
-	for _, j := range started {
-		x.assumeDone(r.w.Jobs[j].After)
-	}
+	x.eachAncestor(started, x.presumeDone)
 	for _, j := range started {
 		if r.jobs[j].State.Ended() {
 			continue
 		}
 		a := x.catchUp(j)
 		if a.Handle == nil && (r.site.batch != nil || !evidence.WorkerUnheard) {
-			x.close(j, unknownEnd)
+			x.close(j)
 		}
 	}
 	r.conclude()
@@ -67,8 +70,51 @@ func (r *Run) lostSinceBackup(j workflow.JobIndex) bool {
 type restoration struct {
 	*Run
 	Evidence
-	latest  map[workflow.JobIndex]workflow.Report // of the unfinished jobs that may have started
-	visited map[workflow.Node]bool
+	latest map[workflow.JobIndex]workflow.Report // of the unfinished jobs that may have started
+}
+
+func (x *restoration) plausible(key workflow.AttemptKey) bool {
+	const mostAttempts = 10_000 // more is some other file's name
+	return key.Job >= 0 && int(key.Job) < len(x.jobs) && key.Number <= mostAttempts
+}
+
+// laterStarts are the jobs with an attempt that the backup does not have.
+func (x *restoration) laterStarts() (jobs []workflow.JobIndex) {
+	for _, start := range x.Starts {
+		if key := start.Key; x.plausible(key) && int(key.Number) > len(x.jobs[key.Job].Attempts) {
+			jobs = append(jobs, key.Job)
+		}
+	}
+	return jobs
+}
+
+// followReruns undoes the ends that later starts show to have been overruled, by a rerun or a skip.
+func (x *restoration) followReruns(later []workflow.JobIndex) {
+	overruled, downstream := map[workflow.JobIndex]bool{}, make([]bool, x.graph.Size())
+	for _, j := range later {
+		if job := &x.jobs[j]; job.Fate().Ended() {
+			if overruled[j] = true; !skippedForAnother(job) {
+				x.descend(j, downstream, func(d workflow.JobIndex) {
+					overruled[d] = overruled[d] || x.jobs[d].State.Ended() && !x.jobs[d].Waived
+				})
+			}
+		}
+	}
+	x.eachAncestor(later, func(j workflow.JobIndex) {
+		overruled[j] = overruled[j] || blocks(&x.jobs[j]) || skippedForAnother(&x.jobs[j])
+	})
+	maps.DeleteFunc(overruled, func(_ workflow.JobIndex, is bool) bool { return !is })
+	for j := range overruled {
+		job := &x.jobs[j]
+		if job.Waived = false; job.State.Ended() {
+			x.reopen(j)
+		} else {
+			job.StopAs, x.mark(j).Cancelled = workflow.Waiting, false
+		}
+	}
+	if len(overruled) > 0 {
+		x.goOn(nil, new(Effect))
+	}
 }
 
 func (x *restoration) findStarts() {
@@ -77,10 +123,9 @@ func (x *restoration) findStarts() {
 			x.latest[j] = workflow.Report{Key: x.lastKey(j)}
 		}
 	}
-	const mostAttempts = 10_000 // more is some other file's name
 	for _, start := range x.Starts {
 		j, number := start.Key.Job, int(start.Key.Number)
-		if j < 0 || int(j) >= len(x.jobs) || number > mostAttempts || x.jobs[j].State.Ended() {
+		if !x.plausible(start.Key) || x.jobs[j].State.Ended() {
 			continue
 		}
 		news := number > len(x.jobs[j].Attempts) || number == len(x.jobs[j].Attempts) && x.jobs[j].State.Active()
@@ -90,22 +135,45 @@ func (x *restoration) findStarts() {
 	}
 }
 
-// assumeDone takes the parents of a job that has started.
-func (x *restoration) assumeDone(nodes []workflow.Node) {
-	for _, n := range nodes {
-		if x.visited[n] {
-			continue
-		}
-		if x.visited[n] = true; n.IsJoin() {
-			for _, member := range x.w.Joins[n.Join()].Members {
-				x.assumeDone([]workflow.Node{workflow.JobNode(member)})
+// eachAncestor visits all that some jobs depend on, parents first.
+func (x *restoration) eachAncestor(jobs []workflow.JobIndex, visit func(workflow.JobIndex)) {
+	seen := make([]bool, x.graph.Size())
+	var climb func(...workflow.Node)
+	climb = func(nodes ...workflow.Node) {
+		for _, n := range nodes {
+			if seen[x.graph.Slot(n)] {
+				continue
 			}
-			continue
+			if seen[x.graph.Slot(n)] = true; n.IsJoin() {
+				for _, member := range x.w.Joins[n.Join()].Members {
+					climb(workflow.JobNode(member))
+				}
+				continue
+			}
+			climb(x.w.Jobs[n.Job()].After...)
+			visit(n.Job())
 		}
-		if x.assumeDone(x.w.Jobs[n.Job()].After); !x.jobs[n.Job()].State.Ended() {
-			x.catchUp(n.Job())
-			x.close(n.Job(), workflow.Outcome{Cause: workflow.Success, Detail: "a job that depends on it started after the backup was made"})
-		}
+	}
+	for _, j := range jobs {
+		climb(x.w.Jobs[j].After...)
+	}
+}
+
+// presumeDone waives an ancestor of a job that has started. It may have failed and been skipped.
+func (x *restoration) presumeDone(j workflow.JobIndex) {
+	job := &x.jobs[j]
+	if job.State.Ended() {
+		return
+	}
+	if _, started := x.latest[j]; started {
+		x.catchUp(j)
+	}
+	x.tally(j, -1)
+	job.StopAs, job.Again, job.Waived, job.Presumed = workflow.Skipped, false, true, true
+	if x.tally(j, +1); job.State.Active() {
+		x.close(j)
+	} else {
+		x.stopped(j)
 	}
 }
 
@@ -131,7 +199,7 @@ func (x *restoration) catchUp(j workflow.JobIndex) *workflow.Attempt {
 	return a
 }
 
-// close ends an attempt at a time that is not known, and so adds nothing to the time used.
-func (x *restoration) close(j workflow.JobIndex, outcome workflow.Outcome) {
-	x.finish(j, max(x.BackupAt, x.jobs[j].Last().StartedAt), outcome)
+// close ends an attempt in a way and at a time that are not known, and so adds nothing to the time used.
+func (x *restoration) close(j workflow.JobIndex) {
+	x.finish(j, max(x.BackupAt, x.jobs[j].Last().StartedAt), unknownEnd)
 }

@@ -11,15 +11,19 @@ import (
 	"sluice/internal/workflow"
 )
 
-// TestRestoreRepeatsNoKnownStart lets random runs go on after a backup, leaving traces of some starts.
+// TestRestoreRepeatsNoKnownStart lets random runs go on after a backup, with reruns and skips, leaving traces of some starts.
 func TestRestoreRepeatsNoKnownStart(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(600) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		spec := newSpec(randomGraph(random), workflow.Local, 3)
 		w, first := spec.Workflow, newDriver()
 		first.Attached(local, 0, nil)
 		first.submit("run", spec)
-		advance(first, random, random.IntN(4), func(workflow.Report) {})
+		advance(first, random, random.IntN(4+int(seed%3)*12), func(workflow.Report) {})
+		if seed%5 == 0 {
+			first.steer("run", core.Cancel{}, nil)
+			advance(first, random, random.IntN(6), func(workflow.Report) {})
+		}
 		first.save()
 
 		// An attempt that is open in the backup is as good as a trace.
@@ -37,30 +41,43 @@ func TestRestoreRepeatsNoKnownStart(t *testing.T) {
 				know(parent)
 			}
 		}
-		saved := first.disk[0]
+		saved := *first.disk[0]
+		saved.Jobs, saved.Marks = slices.Clone(saved.Jobs), slices.Clone(saved.Marks)
+		for j := range saved.Jobs {
+			saved.Jobs[j].Attempts = slices.Clone(saved.Jobs[j].Attempts)
+		}
 		for j := range saved.Jobs {
 			if saved.Jobs[j].State.Active() {
 				know(workflow.JobNode(workflow.JobIndex(j)))
 			}
 		}
 		evidence := core.Evidence{BackupAt: first.now, Now: first.now.Add(time.Hour), WorkerUnheard: seed%2 == 0}
-		advance(first, random, random.IntN(12), func(start workflow.Report) {
+		advanceWithOrders(first, random, func(start workflow.Report) {
 			if random.IntN(2) == 0 {
 				evidence.Starts = append(evidence.Starts, workflow.Report{Key: start.Key})
 				know(workflow.JobNode(start.Key.Job))
 			}
 		})
+
+		changes := core.NewRun(saved.record, spec, workflow.Progress{Jobs: slices.Clone(saved.Jobs), Marks: saved.Marks}).Restore(evidence)
+		if saved.record = changes.Run; changes.Marks != nil {
+			saved.Marks = changes.Marks
+		}
+		saved.Jobs = append(saved.Jobs, make([]workflow.JobStatus, len(w.Jobs)-len(saved.Jobs))...)
+		for _, change := range changes.Jobs {
+			if saved.Jobs[change.Job] = change.Status; change.Status.State == workflow.Succeeded {
+				t.Fatalf("seed %d: job %d is taken to have succeeded", seed, change.Job)
+			}
+		}
+		for _, start := range evidence.Starts {
+			if len(saved.Jobs[start.Key.Job].Attempts) < int(start.Key.Number) {
+				t.Fatalf("seed %d: the number of %s would be used again", seed, start.Key)
+			}
+		}
 		if saved.record.Settled {
 			continue
 		}
-
-		changes := core.NewRun(saved.record, spec, workflow.Progress{Jobs: slices.Clone(saved.Jobs), Marks: saved.Marks}).Restore(evidence)
-		saved.record, saved.Marks = changes.Run, changes.Marks
-		saved.Jobs = append(saved.Jobs, make([]workflow.JobStatus, len(w.Jobs)-len(saved.Jobs))...)
-		for _, change := range changes.Jobs {
-			saved.Jobs[change.Job] = change.Status
-		}
-		d.disk, d.now = first.disk, evidence.Now
+		d.disk, d.now = []*savedRun{&saved}, evidence.Now
 		d.crash()
 		d.Attached(local, 0, nil)
 		advance(d, random, 3, func(start workflow.Report) { t.Fatalf("seed %d: %s started before a resume", seed, start.Key) })
@@ -94,6 +111,17 @@ func randomGraph(random *rand.Rand) *workflow.Workflow {
 		w.Jobs = append(w.Jobs, job)
 	}
 	return w
+}
+
+func advanceWithOrders(d *driver, random *rand.Rand, started func(workflow.Report)) {
+	for _, order := range []core.Order{core.Resume{}, core.Skip{}, core.Rerun{}, core.Rerun{}} {
+		if random.IntN(2) == 0 {
+			one := workflow.JobIndex(random.IntN(len(d.byID["run"].Spec().Workflow.Jobs)))
+			d.steer("run", order, []core.Choice{nil, {one}}[random.IntN(2)])
+			d.save()
+		}
+		advance(d, random, random.IntN(6), started)
+	}
 }
 
 // advance has the local worker start what it is given, and end some of what it has, mostly well.

@@ -227,7 +227,7 @@ func (c *Core) recruit(p *pool, like *Run, shape workflow.Resources, count int) 
 	}
 	p.recruiting = true
 	c.actions.Recruit = append(c.actions.Recruit, Recruit{
-		workflow.Run{ID: id, Name: w.Name, Dir: like.record.Dir, Folder: filepath.Join(filepath.Dir(like.record.Folder), string(id)), Site: like.record.Site, SubmittedAt: c.now, Pilots: true},
+		workflow.Run{ID: id, Name: w.Name, Dir: like.record.Dir, Folder: filepath.Join(filepath.Dir(like.record.Folder), string(id)), Site: like.record.Site, SubmittedAt: c.now, Pilots: true, Lender: like.record.ID},
 		&workflow.Spec{Workflow: w, Site: like.spec.Site, Context: like.spec.Context, Pool: &p.key},
 	})
 }

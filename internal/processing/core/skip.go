@@ -27,6 +27,6 @@ func (r *Run) waive(j workflow.JobIndex) bool {
 		return false
 	}
 	r.recast(j, workflow.Skipped)
-	job.Waived = true
+	job.Waived, job.Presumed = true, false
 	return true
 }

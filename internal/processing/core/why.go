@@ -71,11 +71,12 @@ type reasonKind struct {
 	lacks          shortage
 	batchReason    string
 	paused, waived bool
+	presumed       bool
 }
 
 func (r *Run) reasonKind(j workflow.JobIndex) reasonKind {
 	job := &r.jobs[j]
-	kind := reasonKind{state: job.State, paused: r.paused(j), waived: job.Waived}
+	kind := reasonKind{state: job.State, paused: r.paused(j), waived: job.Waived, presumed: job.Waived && job.Presumed}
 	if last := r.lastTry(j); last != nil && job.State != workflow.Ready {
 		kind.cause, kind.code, kind.attempts = last.Outcome.Cause, last.Outcome.Code, len(r.tries(j))
 	}
@@ -122,6 +123,8 @@ func (r *Run) whySkipped(j workflow.JobIndex) string {
 	switch {
 	case r.w.Jobs[j].Dropped:
 		return "is no longer in the workflow"
+	case r.jobs[j].Waived && r.jobs[j].Presumed:
+		return "counts as done, since a job that depends on it started after the backup was made; whether it succeeded or was skipped is not known"
 	case r.jobs[j].Waived:
 		return "was skipped on request"
 	}

@@ -33,18 +33,26 @@ func Restoration(out *text.Printer, reply *pb.RestoreResponse) error {
 	if len(reply.Kept) > 0 {
 		out.Print(text.Plain.Of(fmt.Sprintf("Left alone %s that the engine already has: %s", text.Count(len(reply.Kept), "run"), someNames(reply.Kept))))
 	}
-	if i := slices.IndexFunc(reply.Restored, (*pb.Run).GetInDoubt); i >= 0 {
+	if i := slices.IndexFunc(reply.Restored, func(run *pb.Run) bool { return run.InDoubt && run.EndedAt == nil }); i >= 0 {
 		out.Print(text.Yellow.Of("Runs that were unfinished are paused, as their jobs may have run since. Skip any that did before you resume."))
 		out.Print(lineUp(explain(reply.Restored[i]), Resume(reply.Restored[i]))...)
+	}
+	if i := slices.IndexFunc(reply.Restored, func(run *pb.Run) bool { return run.InDoubt && run.EndedAt != nil }); i >= 0 {
+		out.Print(text.Yellow.Of("Some runs went on after the backup, and there is no record of how. Skip or rerun the jobs that show as lost."))
+		out.Print(lineUp(explain(reply.Restored[i]))...)
 	}
 	return err
 }
 
 func doubt(run *pb.Run) string {
-	if !run.InDoubt {
+	const fact = "It comes from an older copy of the state, and its jobs may have run since."
+	switch {
+	case !run.InDoubt:
 		return ""
+	case run.EndedAt != nil:
+		return fact
 	}
-	return "It comes from a backup, and its jobs may have run since. Skip any that did before you resume it."
+	return fact + " Skip any that did before you resume it."
 }
 
 func tableThen(out *text.Printer, runs []*pb.Run, sentence string) (err error) {
