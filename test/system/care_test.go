@@ -131,28 +131,30 @@ func TestRestoreFollowsSkipsAndReruns(t *testing.T) {
 	contains(t, u.Exits(0, "why", rerun), "it may have run to its end after the backup was made")
 }
 
+// moveTo gives the next engine a state folder that stands for a host.
+func moveTo(t *testing.T, u *harness.User, host string) {
+	u.Exits(0, "stop")
+	dir := filepath.Join(filepath.Dir(u.Home), host)
+	must(t, os.MkdirAll(dir, 0o700))
+	u.Configure(fmt.Sprintf("state_dir = %q\n", dir))
+}
+
 // TestLostMirror has two state folders stand for two hosts, of which the first is out of date.
 func TestLostMirror(t *testing.T) {
 	u := localUser(t)
-	moveTo := func(host string) {
-		u.Exits(0, "stop")
-		dir := filepath.Join(filepath.Dir(u.Home), host)
-		must(t, os.MkdirAll(dir, 0o700))
-		u.Configure(fmt.Sprintf("state_dir = %q\n", dir))
-	}
-	moveTo("a")
+	moveTo(t, u, "a")
 	old := u.Submit(aloud(`id="first"`, gate("go")) + job(`id="silent" after="first"`, "echo silent >>ledger"))
 	u.AwaitFile("ledger")
-	moveTo("b")
+	moveTo(t, u, "b")
 	u.Write("go", "")
 	u.Exits(0, "wait", old)
 	newer := u.Submit(job(`id="only"`, "true"))
 	u.Exits(0, "wait", newer)
 
-	moveTo("a")
+	moveTo(t, u, "a")
 	must(t, os.Remove(filepath.Join(u.Home, "state.mirror")))
 	contains(t, u.Exits(0, "why", old), "may have run since")
-	moveTo("b")
+	moveTo(t, u, "b")
 	u.Exits(2, "status", newer)
 	aside, _ := filepath.Glob(filepath.Join(u.Home, "state.unrelated-*"))
 	equal(t, "the files set aside", len(aside), 1)
@@ -182,6 +184,80 @@ func TestDamageBesideAMirrorLosesNothing(t *testing.T) {
 	holds(t, path, content)
 	must(t, os.Rename(path, path+".aside"))
 	u.Expect(run, map[string]string{"only": "succeeded 1 success"})
+}
+
+func TestDeletedDatabaseIsWrittenBack(t *testing.T) {
+	u := localUser(t)
+	first := u.Submit(job(`id="only"`, gate("go")))
+	path := filepath.Join(u.Home, "state.db")
+	must(t, os.Remove(path))
+	harness.Eventually(t, "an idle engine wrote it back", func() bool { _, err := os.Stat(path); return err == nil })
+
+	u.Shell(`echo other >other && mv other "$1"`, path)
+	second := u.Submit(job(`id="only"`, "true"))
+	u.KillEngine()
+	equal(t, "the file that was in its place", u.Shell(`cat "$1".unrelated-*`, path), "other")
+	u.Write("go", "")
+	u.Exits(0, "wait", second)
+	u.Exits(0, "wait", first)
+
+	must(t, os.Remove(path))
+	u.Exits(0, "stop")
+	u.Expect(first, map[string]string{"only": "succeeded 1 success"})
+}
+
+func TestDamageInUseStopsNewWork(t *testing.T) {
+	u := localUser(t)
+	run := u.Submit(job(`id="only"`, "true open-sesame"))
+	u.Exits(0, "wait", run)
+	u.Exits(0, "backup", "backup")
+	path := filepath.Join(u.Home, "state.db")
+	u.Shell(`grep -abo open-sesame "$1" | while IFS=: read -r at _; do printf X | dd of="$1" bs=1 seek="$at" conv=notrunc status=none; done`, path)
+	for _, command := range [][]string{{"doctor", "--quick", "--site", "local"}, {"submit", "flow.xml", "--site", "local"}, {"restore", "backup"}} {
+		result := u.Try(command...)
+		contains(t, result.Stdout+result.Stderr, path+" is damaged", "sluice stop")
+		equal(t, command[0]+" failed", result.Code != 0, true)
+	}
+	contains(t, u.Shell(`cat "$1/engine.log"`, u.Home), path+" is damaged")
+	u.Exits(0, "stop")
+	contains(t, u.Exits(0, "restore", "backup"), "Restored 1 run")
+}
+
+// TestDamagedMirrorNamesTheLastHost has state folders stand for hosts: a is out of date, and c has no database.
+func TestDamagedMirrorNamesTheLastHost(t *testing.T) {
+	u := localUser(t)
+	moveTo(t, u, "a")
+	u.Exits(0, "status")
+	moveTo(t, u, "b")
+	run := u.Submit(job(`id="only"`, "true"))
+	u.Exits(0, "wait", run)
+	u.Exits(0, "stop")
+	u.Shell(`cd "$1" && test -L state.host && ln -sfn b state.host && truncate -s -1 state.mirror`, u.Home)
+	for _, host := range []string{"a", "c"} {
+		moveTo(t, u, host)
+		contains(t, u.Exits(3, "status"), "state.mirror is damaged", "b had the engine last, so run any sluice command there")
+	}
+	moveTo(t, u, "b")
+	u.Expect(run, map[string]string{"only": "succeeded 1 success"})
+}
+
+// TestRestoredBatchJobThatIsOver has an exit record go to the state that a backup replaces.
+func TestRestoredBatchJobThatIsOver(t *testing.T) {
+	t.Parallel()
+	test := func(t *testing.T, u *harness.User) {
+		run := u.Submit(aloud(`id="only"`, gate("go")))
+		u.AwaitFile("ledger")
+		u.Exits(0, "backup", "backup")
+		u.Write("go", "")
+		u.Exits(0, "wait", run)
+		u.Exits(0, "rm", run, "--keep-logs")
+		u.Exits(0, "restore", "backup")
+		harness.Eventually(t, "the job was given up", func() bool { return u.Jobs(run)["only"].State == "failed" })
+		u.Expect(run, map[string]string{"only": "failed 1 lost"})
+		contains(t, u.Exits(0, "why", run), "after the backup was made", "sluice skip")
+	}
+	t.Run("slurm", func(t *testing.T) { t.Parallel(); test(t, slurmUser(t, harness.Slurm(t))) })
+	t.Run("pbs", func(t *testing.T) { test(t, pbsUser(t, withoutHistory)) })
 }
 
 func TestRemovalLeavesNoEnvironment(t *testing.T) {

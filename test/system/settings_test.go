@@ -17,6 +17,7 @@ func TestBadSettings(t *testing.T) {
 		"[sites]\nslurm = {options = \"--x\"}": "config.toml:2: sites.slurm.options: write a list",
 		"[sites.pbs]\n\noptions = [\"x\"]":     "config.toml:3: sites.pbs.options: ",
 		"[metrics]\nretention = \"9d\"":        "retention belongs above the first [section]",
+		"retention = \"never\"":                "remove the key to keep every run",
 		"retention = \"90\"":                   "90d for days",
 		"[sites.local]\nmemory = 16G":          "config.toml:2: cannot read `memory = 16G`",
 		"idle_exit = \"0s\"\n[sites.local":     "config.toml:1: idle_exit: the duration must be more than zero",

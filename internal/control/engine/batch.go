@@ -117,7 +117,10 @@ func (e *Engine) adjust(order core.Adjust) {
 
 func (e *Engine) probe(probes []core.Probe) {
 	for _, probe := range probes {
-		if wrapper.Unclaimed(probe.Folder, probe.Key) {
+		switch {
+		case probe.ForEnd && wrapper.Unrecorded(probe.Folder, probe.Key):
+			e.post(func() { e.core.Unrecorded(probe) })
+		case !probe.ForEnd && wrapper.Unclaimed(probe.Folder, probe.Key):
 			e.post(func() { e.core.Unclaimed(probe) })
 		}
 	}

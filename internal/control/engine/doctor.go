@@ -171,6 +171,11 @@ func (x *examination) siteAdvice(site string) string {
 
 func (x *examination) state() {
 	h := x.engine.home
+	if err := cmp.Or(x.engine.store.Keep(), x.engine.store.Audit()); err != nil {
+		detail, fix, _ := strings.Cut(err.Error(), "\n")
+		x.find(checkState, Problem, detail, cmp.Or(fix, "run `sluice backup FILE` before the engine stops"))
+		return
+	}
 	for _, dir := range slices.Compact([]string{h.State, h.Dir}) {
 		x.space(checkState, dir, "free some space or quota there; state_dir and SLUICE_HOME choose the engine's folders")
 	}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"sync"
@@ -69,7 +70,7 @@ type Engine struct {
 
 // Open recovers the state under a lease, and starts the loop.
 func Open(h home.Home, lease *home.Lease, config home.Config, terms workflow.Terms) (*Engine, error) {
-	db, err := openStore(h, store.Mirror{Path: h.Mirror(), Guard: lease.Check})
+	db, err := openStore(h, lease)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +99,8 @@ func Open(h home.Home, lease *home.Lease, config home.Config, terms workflow.Ter
 }
 
 // openStore brings the database along if the state has moved out of the home.
-func openStore(h home.Home, mirror store.Mirror) (*store.Store, error) {
+func openStore(h home.Home, lease *home.Lease) (*store.Store, error) {
+	mirror := store.Mirror{Path: h.Mirror(), Guard: lease.Check, LastHost: h.LastHost()}
 	if _, err := os.Stat(h.LastingDatabase()); h.State != h.Dir && !errors.Is(err, fs.ErrNotExist) {
 		old, err := store.Open(h.LastingDatabase(), mirror)
 		if err != nil {
@@ -108,7 +110,18 @@ func openStore(h home.Home, mirror store.Mirror) (*store.Store, error) {
 			return nil, err
 		}
 	}
-	return store.Open(h.Database(), mirror)
+	db, err := store.Open(h.Database(), mirror)
+	if err == nil && mirror.Path != "" {
+		h.NoteHost()
+	}
+	return db, err
+}
+
+// KeepDatabase writes the database back if it has been deleted. So do every save and Close.
+func (e *Engine) KeepDatabase() {
+	if err := e.store.Keep(); err != nil {
+		slog.Error("the state will be lost if the engine stops; `sluice backup FILE` saves it", "error", err)
+	}
 }
 
 func (e *Engine) recover() error {

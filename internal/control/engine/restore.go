@@ -30,6 +30,9 @@ func (e *Engine) Restore(ctx context.Context, path, who string) (Restoration, er
 		return Restoration{}, err
 	}
 	defer backup.Close()
+	if err := e.store.Audit(); err != nil { // or it would leave alone runs that are about to be lost
+		return Restoration{}, fmt.Errorf("%w, so nothing has been restored: %w", ErrCannotSave, err)
+	}
 	e.tending.Lock()
 	defer e.tending.Unlock()
 	done, err := (&restorer{backup: backup, into: e.store, path: path, who: who}).restore(ctx)
@@ -75,7 +78,7 @@ func RestoreStopped(ctx context.Context, h home.Home, lease *home.Lease, path, w
 
 func openDespiteDamage(h home.Home, lease *home.Lease) (db *store.Store, setAside []string, err error) {
 	for {
-		db, err = openStore(h, store.Mirror{Path: h.Mirror(), Guard: lease.Check})
+		db, err = openStore(h, lease)
 		damage, damaged := errors.AsType[*store.Damage](err)
 		if !damaged || damage.Undecided {
 			return db, setAside, err

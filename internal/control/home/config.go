@@ -21,7 +21,7 @@ type Config struct {
 	Listen       tcp.Span          `toml:"listen"`
 	IdleExit     settings.Duration `toml:"idle_exit"`
 	AgeingPeriod settings.Duration `toml:"ageing_period"`
-	Retention    settings.Duration `toml:"retention"`
+	Retention    Retention         `toml:"retention"`
 	Sites        Sites             `toml:"sites"`
 	Hooks        Hooks             `toml:"hooks"`
 	Remote       RemoteConfig      `toml:"remote"`
@@ -32,6 +32,17 @@ type Config struct {
 
 // Mistake blames a key for a failure that came of following it.
 func (c Config) Mistake(key string, failure error) error { return c.source.Mistake(key, failure) }
+
+// Retention is how long ended runs are kept; zero is for ever.
+type Retention settings.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *Retention) UnmarshalText(text []byte) error {
+	if err := (*settings.Duration)(r).UnmarshalText(text); err != nil {
+		return fmt.Errorf("remove the key to keep every run, or else correct it: %w", err)
+	}
+	return nil
+}
 
 // RemoteConfig says where the engine takes remote calls, once there are credentials for any.
 type RemoteConfig struct {

@@ -47,3 +47,21 @@ func (h Home) DialUnmoved(ctx context.Context) *Detour {
 	return &Detour{conn, fmt.Sprintf("%s: state_dir has changed, and the running engine still uses %s; after `sluice stop`, the next command moves the state",
 		r.Place("state_dir"), last.State)}
 }
+
+// hostLink names the host whose database is level with the mirror. The owner's link goes when its engine does.
+func (h Home) hostLink() string { return filepath.Join(h.Dir, "state.host") }
+
+// NoteHost records that this host has opened the mirror.
+func (h Home) NoteHost() {
+	host, _ := os.Hostname()
+	_, _ = os.Remove(h.hostLink()), os.Symlink(host, h.hostLink()) // it matters only to advice
+}
+
+// LastHost names the host that opened the mirror last, unless that is none or this one.
+func (h Home) LastHost() string {
+	last, _ := os.Readlink(h.hostLink())
+	if host, _ := os.Hostname(); last != host {
+		return last
+	}
+	return ""
+}

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"sluice/internal/workflow"
 )
@@ -22,7 +24,7 @@ var (
 // WriteBackup writes all of the store, as it is at one moment, and returns the file's size. It
 // replaces nothing but a backup that the store has outdated, and that only with a whole one.
 func (s *Store) WriteBackup(ctx context.Context, path string, at workflow.Instant) (size int64, err error) {
-	if err := inTurn(func() error { return s.checkReplaceable(path) }, s.audit); err != nil {
+	if err := inTurn(func() error { return s.checkReplaceable(path) }, s.Audit); err != nil {
 		return 0, err
 	}
 	return s.export(ctx, path, logHeader{BackupAt: at, Origin: s.namedOrigin()})
@@ -75,7 +77,9 @@ func (s *Store) checkReplaceable(path string) error {
 
 // readBackup returns a log if the file is a backup in the present format, even a damaged one.
 func readBackup(path string) (*logFile, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s %w, but a folder", path, ErrNotBackup)
+	} else if err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s %w", path, ErrNotBackup)
 	}
 	file, err := os.Open(path)
@@ -85,6 +89,8 @@ func readBackup(path string) (*logFile, error) {
 	l, err := readLog(file)
 	switch _, foreign := errors.AsType[*FormatError](err); {
 	case foreign || unreadable(err):
+	case l.header.BackupAt == 0 && compressed(file):
+		err = fmt.Errorf("%s %w, but a compressed file; unpack it first", path, ErrNotBackup)
 	case l.header.BackupAt == 0:
 		err = fmt.Errorf("%s %w, or has lost its header", path, ErrNotBackup)
 	default:
@@ -92,6 +98,15 @@ func readBackup(path string) (*logFile, error) {
 	}
 	_ = file.Close()
 	return nil, err
+}
+
+// compressed knows gzip, bzip2, xz and zstd by their first bytes.
+func compressed(file *os.File) bool {
+	var head [4]byte
+	_, _ = file.ReadAt(head[:], 0)
+	return slices.ContainsFunc([]string{"\x1f\x8b", "BZh", "\xfd7zX", "\x28\xb5\x2f\xfd"}, func(magic string) bool {
+		return strings.HasPrefix(string(head[:]), magic)
+	})
 }
 
 // An Unpacked is a backup that has been read and found whole.

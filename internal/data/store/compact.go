@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"errors"
 	"log/slog"
 	"os"
 	"time"
@@ -163,10 +162,8 @@ func (s *Store) compact(ctx context.Context, next lineage) (err error) {
 // exchange puts drafts in the files' places, and leaves it with the old ones. A crash half-way
 // leaves a database that is not the mirror's, and so is rebuilt.
 func (s *Store) exchange(d *drafts) error {
-	was, wasErr := sealOf(s.db.Load())
-	is, err := sealOf(d.db)
-	if errors.Join(wasErr, err) != nil || is.Sum != was.Sum {
-		return s.damagedInUse()
+	if err := s.checkCopy(d.db); err != nil {
+		return err
 	}
 	if d.log != nil {
 		if err := s.mirror.Guard(); err != nil {
@@ -180,12 +177,7 @@ func (s *Store) exchange(d *drafts) error {
 			return err
 		}
 	}
-	if err := os.Rename(draftOf(s.path), s.path); err != nil {
-		return err
-	}
-	d.db.NoSync = false
-	d.db = s.db.Swap(d.db)
-	return syncFolderOf(s.path)
+	return s.install(draftOf(s.path), &d.db)
 }
 
 func (s *Store) discard(d drafts) {

@@ -34,9 +34,23 @@ func asideOf(path, why string) string {
 const (
 	adviseRestore = "`sluice restore FILE` sets it aside and brings back a backup's runs. Without a backup, move it aside to start with no runs."
 	adviseRebuild = "%s is sound, so move the damaged file aside, and the next command rebuilds it with nothing lost."
-	adviseRewrite = "If no other host has had the engine since this one, move it aside, and the next command writes it again from %[1]s. " +
-		"Otherwise move %[1]s aside too, and run `sluice restore FILE`."
+	adviseRepair  = "run any sluice command there: its database, if it is still sound, repairs the mirror with nothing lost. "
 )
+
+func (s *Store) adviseOnMirror(hasDatabase bool) string {
+	advice := "If another host had the engine last, " + adviseRepair
+	if s.mirror.LastHost != "" {
+		advice = s.mirror.LastHost + " had the engine last, so " + adviseRepair
+	}
+	if !hasDatabase {
+		return advice + "Failing that, " + adviseRestore
+	}
+	advice += fmt.Sprintf("Failing that, move it aside, and %s too, and run `sluice restore FILE`.", s.path)
+	if s.mirror.LastHost == "" {
+		advice += " If no other host has had the engine since this one, it is enough to move it aside: the next command writes it again."
+	}
+	return advice
+}
 
 // A FormatError is a file that another version of Sluice wrote.
 type FormatError struct{ Path, Found string }

@@ -50,8 +50,8 @@ func (s *Store) attach() error {
 	switch damage, damaged := errors.AsType[*Damage](mirrorErr); {
 	case damaged && related && reached.Offset >= m.promised:
 		slog.Warn("the mirror is damaged, and is written again from the database", "file", damage.Path, "cause", damage.Cause)
-	case damaged && !noDB:
-		damage.Advice, damage.Undecided = fmt.Sprintf(adviseRewrite, s.path), true
+	case damaged:
+		damage.Advice, damage.Undecided = s.adviseOnMirror(!noDB), !noDB
 		return damage
 	case mirrorErr != nil && !noMirror:
 		return mirrorErr
@@ -63,7 +63,7 @@ func (s *Store) attach() error {
 			return fmt.Errorf("setting %s aside, as it may hold what %s lacks: %w", s.path, s.mirror.Path, err)
 		}
 	}
-	_ = os.Remove(draftOf(s.path))
+	_, _ = os.Remove(draftOf(s.path)), os.Remove(rescueOf(s.path))
 	if err := s.openDatabase(noDB || replace); err != nil || s.mirror.Path == "" {
 		return err
 	}
@@ -116,7 +116,8 @@ func (s *Store) openDatabase(fresh bool) error {
 		return fmt.Errorf("opening %s: %w", s.path, err)
 	}
 	s.db.Store(db)
-	return nil
+	s.file, err = os.Stat(s.path)
+	return err
 }
 
 func openBolt(path, name string) (*bbolt.DB, error) {
@@ -139,6 +140,9 @@ func openAs(path, name string, flag int) (*os.File, error) {
 }
 
 func draftOf(path string) string { return path + ".new" }
+
+// rescueOf names the draft of a write-back, which may overtake a compaction.
+func rescueOf(path string) string { return path + ".back" }
 
 // create makes an empty draft of a database, which does not sync its transactions.
 func create(path, name string) (*bbolt.DB, error) {
@@ -183,13 +187,15 @@ func (s *Store) Close() error {
 	if s.compactor != nil {
 		s.compactor.stop()
 	}
+	err := s.Keep()
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	s.file = nil
 	if s.log != nil {
 		_ = s.log.file.Close() // every record was synced
 	}
 	if db := s.db.Load(); db != nil {
-		return db.Close()
+		return errors.Join(err, db.Close())
 	}
-	return nil
+	return err
 }

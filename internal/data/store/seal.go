@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"hash/crc32"
+	"log/slog"
+	"runtime/debug"
 
 	"go.etcd.io/bbolt"
 
@@ -54,8 +56,17 @@ func decodeSeal(value []byte) (s seal, err error) {
 	return s, nil
 }
 
-// audit looks for damage that has come since the database was opened.
-func (s *Store) audit() error {
+// Audit looks for damage that has come since the database was opened. Once any is known, every write fails.
+func (s *Store) Audit() (err error) {
+	if damage := s.damage.Load(); damage != nil {
+		return damage
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if recover() != nil { // bbolt trusts its pages
+			err = s.damagedInUse()
+		}
+	}()
 	return s.view(func(tx *bbolt.Tx) error {
 		want, err := sealIn(tx)
 		for _, b := range dataBuckets {
@@ -71,5 +82,9 @@ func (s *Store) audit() error {
 }
 
 func (s *Store) damagedInUse() error {
-	return &Damage{Path: s.path, Cause: errBrokenSeal, Advice: "Run `sluice stop`; the next command says how to recover."}
+	damage := &Damage{Path: s.path, Cause: errBrokenSeal, Advice: "Run `sluice stop`; the next command says how to recover."}
+	if s.damage.CompareAndSwap(nil, damage) {
+		slog.Error("nothing more is saved, and no new work is taken", "error", damage)
+	}
+	return damage
 }

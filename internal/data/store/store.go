@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 
@@ -59,9 +60,11 @@ type Store struct {
 	mirror    Mirror
 	db        atomic.Pointer[bbolt.DB] // a compaction replaces it
 	compactor *compactor               // nil unless Open made it
+	damage    atomic.Pointer[Damage]   // found since then
 
 	writing   sync.Mutex
-	log       *logFile // the mirror's; nil if there is none
+	file      fs.FileInfo // the database's, while it is open
+	log       *logFile    // the mirror's; nil if there is none
 	taps      []*tap
 	lastEvent uint64
 }
@@ -71,6 +74,8 @@ type Mirror struct {
 	Path string // empty for none
 	// Guard is asked before each write. Another host may have taken the file over.
 	Guard func() error
+	// LastHost had the file last, if that is known to be another host.
+	LastHost string
 }
 
 func (s *Store) view(read func(*bbolt.Tx) error) error {
@@ -105,6 +110,11 @@ func (s *Store) write(ops []op, events ...*workflow.Event) error {
 // commit needs the write lock. The mirror goes first, so that it never lacks anything
 // that the database has.
 func (s *Store) commit(ops []op) (err error) {
+	if damage := s.damage.Load(); damage != nil {
+		return damage
+	} else if err := s.writeBack(); err != nil {
+		return err
+	}
 	if s.log == nil {
 		err = apply(s.db.Load(), ops, position{})
 	} else if err = s.mirror.Guard(); err == nil {

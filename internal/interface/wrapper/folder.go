@@ -33,13 +33,21 @@ func Clean(folder string) {
 	_ = os.Remove(folder)
 }
 
-// Unclaimed reports whether an attempt has surely never started. Its batch job must be
-// gone, because this tries the claim itself: only that gets past a file system's cache.
+// Unclaimed reports whether an attempt has surely never started. Its batch job must be gone.
 func Unclaimed(folder string, key workflow.AttemptKey) bool {
-	path := filepath.Join(claimsDir(folder), attemptName(key))
-	claim, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	return vacant(filepath.Join(claimsDir(folder), attemptName(key)))
+}
+
+// Unrecorded reports whether an attempt surely has no exit record waiting. Its batch job must be gone.
+func Unrecorded(folder string, key workflow.AttemptKey) bool {
+	return vacant(filepath.Join(spoolDir(folder), attemptName(key)+".ended"))
+}
+
+// vacant tries to make the file itself: only that gets past a file system's cache.
+func vacant(path string) bool {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
-		_, _ = claim.Close(), os.Remove(path)
+		_, _ = file.Close(), os.Remove(path)
 	}
 	return err == nil
 }

@@ -31,8 +31,10 @@ run of that name. The setting "retention" removes old runs by itself.`,
   sluice rm --older-than 30d --dry-run
   sluice rm --older-than 30d --keep-logs`,
 		Args: cobra.MatchAll(argsOfUse, func(_ *cobra.Command, args []string) error {
-			if (len(args) == 0) == (age.value == 0) {
+			if len(args) == 0 && age.value == 0 {
 				return errors.New("rm needs either a RUN or --older-than")
+			} else if len(args) > 0 && age.value != 0 {
+				return errors.New("rm takes a RUN or --older-than, not both")
 			}
 			return nil
 		}),

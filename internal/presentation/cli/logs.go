@@ -66,16 +66,16 @@ func (p *program) logs(ctx context.Context, engine *client.Client, request *pb.L
 	return err
 }
 
-// explainSilence says why an attempt, 0 for the latest, has no output.
+// explainSilence says why an attempt, 0 for the latest, has no output. A silent one leaves no log, so it looks like one whose log has gone.
 func explainSilence(job *pb.Job, attempt int32) string {
 	switch {
 	case attempt != 0 && attempt < job.Attempts:
-		return fmt.Sprintf("no output: attempt %d of %s printed nothing", attempt, job.Id)
+		return fmt.Sprintf("no output: attempt %d of %s printed nothing, or its log has been removed", attempt, job.Id)
 	case job.LastAttempt.GetStartedAt() == nil:
 		return "no output: " + report.Explanation(job.Id, job.State, job.Reason).String()
 	case job.LastAttempt.EndedAt == nil:
 		return "no output: " + job.Id + " has printed nothing so far"
 	default:
-		return "no output: " + job.Id + " printed nothing"
+		return "no output: " + job.Id + " printed nothing, or its log has been removed"
 	}
 }

@@ -125,7 +125,7 @@ func (p *process) serve(ctx context.Context) (err error) {
 	defer end(nil)
 	defer context.AfterFunc(ctx, func() { end(rpc.ErrStopped) })()
 	go func() {
-		if err := h.AwaitPurge(life, nodes.review); errors.Is(err, home.ErrPurged) {
+		if err := h.AwaitPurge(life, e.KeepDatabase, nodes.review); errors.Is(err, home.ErrPurged) {
 			end(err)
 		} else if life.Err() == nil {
 			slog.Warn("a deleted state folder will go unnoticed until the next start", "error", err)

@@ -30,6 +30,8 @@ func (w *watch) absent(poll Poll) {
 		w.review(workflow.Outcome{Cause: workflow.Success})
 	case w.attempt().KilledWith != 0:
 		w.finishKilled()
+	case w.attempt().InDoubt && handle.BatchID != "" && !overdue && !r.blind:
+		w.probeEnd()
 	case !overdue || r.blind:
 	case (w.removed || r.site.config.Offer.Forgetful) && w.queued():
 		// Slurm keeps no record of an element that is cancelled while it waits.
@@ -48,17 +50,30 @@ func (w *watch) giveUp() {
 	w.setBack(w.reason)
 }
 
-// A Probe asks whether an attempt has been claimed.
+// A Probe asks whether an attempt has been claimed or, ForEnd, whether its exit record is waiting.
 type Probe struct {
 	Folder string
 	Key    workflow.AttemptKey
+	ForEnd bool
 
 	watch     *watch
 	completed bool // as the batch system has it
 }
 
 func (w *watch) probe(completed bool) {
-	w.run.core.actions.Probe = append(w.run.core.actions.Probe, Probe{w.run.record.Folder, w.key, w, completed})
+	w.run.core.actions.Probe = append(w.run.core.actions.Probe, Probe{w.run.record.Folder, w.key, false, w, completed})
+}
+
+// probeEnd spares a restored attempt the wait for a record that an earlier engine may have taken.
+func (w *watch) probeEnd() {
+	w.run.core.actions.Probe = append(w.run.core.actions.Probe, Probe{Folder: w.run.record.Folder, Key: w.key, ForEnd: true, watch: w})
+}
+
+// Unrecorded says that a probed attempt, whose batch job is over, has no exit record to come.
+func (c *Core) Unrecorded(probe Probe) {
+	if w := probe.watch; w.run.site.batch.watches[w.key] == w && w.open() && w.attempt().KilledWith == 0 {
+		w.run.finish(w.key.Job, c.now, unknownEnd)
+	}
 }
 
 // Unclaimed says that a probed attempt never started, so it has no exit record to wait for.

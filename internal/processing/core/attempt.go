@@ -121,6 +121,8 @@ func (r *Run) finish(j workflow.JobIndex, at workflow.Instant, outcome workflow.
 	a := job.Last()
 	if a.KilledWith != 0 {
 		at = min(at, a.EndedAt)
+	} else if a.InDoubt && outcome.Cause == workflow.Lost || r.mayBeLongOver(j) {
+		at = max(a.QueuedAt, a.StartedAt) // when it ended is not known
 	}
 	a.Outlasted = a.Seat != nil && a.StartedAt != 0 && !a.Frozen && siteFault(outcome) && at.Sub(a.StartedAt) > r.lengthOf(j).longest+outlastMargin
 	a.EndedAt, a.Outcome = at, outcome

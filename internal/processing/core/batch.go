@@ -52,6 +52,7 @@ type watch struct {
 	removed     bool   // it vanished from an array that was still listed, or was denied
 	hopeless    bool   // as its last listing had it
 	accounted   bool   // accounting has answered for it
+	vouched     bool   // a listing has had it under way, or its exit record has come
 	reason      string // the batch system's
 	stuck       bool
 	stopErr     error
@@ -161,6 +162,7 @@ func (w *watch) readjustIfSteered() {
 func (r *Run) recorded(j workflow.JobIndex, report workflow.Report) {
 	w := r.site.batch.watches[report.Key]
 	a, outcome := w.attempt(), report.Outcome
+	w.vouched = true
 	switch {
 	case !outcome.Terminated():
 		a.Provisional = outcome.Cause == workflow.Success || outcome.Cause == workflow.ExitCode

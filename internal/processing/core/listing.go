@@ -153,6 +153,7 @@ func (w *watch) listed(entry workflow.Entry, asked workflow.Instant) {
 	handle.BatchID, handle.Cluster = entry.Handle.BatchID, entry.Handle.Cluster
 	w.bind(handle)
 	w.absentSince, w.removed, w.listedAt = 0, false, asked
+	w.vouched = w.vouched || entry.Verdict.Cause == workflow.NotEnded
 	wasStuck := w.stuck
 	w.seen(entry, asked)
 	w.stale = w.stale && entry.Handle.Token == ""
@@ -190,6 +191,8 @@ func (w *watch) judged(verdict workflow.Outcome) {
 		// It may have declined. But claims can be deleted, so one that must not be repeated waits.
 		if r.record.Held && w.unclaimed() && !r.w.TemplateOf(j).Retry.NotRestartable {
 			w.probe(true)
+		} else if w.attempt().InDoubt {
+			w.probeEnd()
 		}
 	}
 }

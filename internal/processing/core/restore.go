@@ -67,6 +67,15 @@ func (r *Run) lostSinceBackup(j workflow.JobIndex) bool {
 	return a.Outcome.Cause == workflow.Lost && a.InDoubt
 }
 
+// mayBeLongOver reports whether an active job has a batch job from a backup, with no sign of life since.
+func (r *Run) mayBeLongOver(j workflow.JobIndex) bool {
+	if a := r.jobs[j].Last(); !a.InDoubt || a.KilledWith != 0 {
+		return false
+	}
+	w := r.watchOf(j)
+	return w != nil && !w.vouched
+}
+
 type restoration struct {
 	*Run
 	Evidence
@@ -201,5 +210,5 @@ func (x *restoration) catchUp(j workflow.JobIndex) *workflow.Attempt {
 
 // close ends an attempt in a way and at a time that are not known, and so adds nothing to the time used.
 func (x *restoration) close(j workflow.JobIndex) {
-	x.finish(j, max(x.BackupAt, x.jobs[j].Last().StartedAt), unknownEnd)
+	x.finish(j, x.Now, unknownEnd)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -93,6 +94,32 @@ func TestRestoreRepeatsNoKnownStart(t *testing.T) {
 			t.Fatalf("seed %d: the run is not over: %+v", seed, run.Reasons())
 		}
 	}
+}
+
+func TestRestoredBatchJobUsesNoTimeUnseen(t *testing.T) {
+	w, d := newWorkflow(), newDriver()
+	w.Templates, w.Jobs = []workflow.Template{{Resources: workflow.Resources{Nodes: 1, Cores: 1}}}, []workflow.Job{{ID: "only"}}
+	spec := newSpec(w, workflow.Slurm, 0)
+	d.submit("run", spec)
+	d.save()
+	saved := d.disk[0]
+	claim := workflow.Report{Key: workflow.AttemptKey{Run: "run", Number: 1}, Handle: &workflow.Handle{Token: "t", BatchID: "1"}, StartedAt: d.now}
+	changes := core.NewRun(saved.record, spec, workflow.Progress{}).Restore(core.Evidence{BackupAt: d.now, Now: d.now.Add(time.Hour), Starts: []workflow.Report{claim}})
+	saved.record, saved.Marks, saved.Jobs = changes.Run, changes.Marks, []workflow.JobStatus{changes.Jobs[0].Status}
+	d.now = d.now.Add(time.Hour)
+	d.crash()
+	expect := func(state workflow.JobState) {
+		t.Helper()
+		run := d.byID["run"]
+		if reason := run.Reason(0); reason.State != state || !strings.Contains(reason.Text, "skip it") || run.Summary().Used != 0 {
+			t.Fatalf("it has used %v, and is %+v", run.Summary().Used, reason)
+		}
+	}
+	expect(workflow.Running)
+	d.pass(time.Hour)
+	d.Listed(core.Listing{Poll: d.Decide().Poll[0]})
+	d.Unrecorded(d.Decide().Probe[0])
+	expect(workflow.Failed)
 }
 
 func randomGraph(random *rand.Rand) *workflow.Workflow {

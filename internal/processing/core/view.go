@@ -51,7 +51,9 @@ func (r *Run) Summary() Summary {
 		summary.Counts[workflow.Paused] += paused
 	}
 	for j := range r.active {
-		summary.Used += r.coreSeconds(j, 0, r.core.now)
+		if !r.mayBeLongOver(j) {
+			summary.Used += r.coreSeconds(j, 0, r.core.now)
+		}
 	}
 	if left, ok := r.timeLeft(); ok {
 		summary.TimeLeft = &left

@@ -87,7 +87,7 @@ func (r *Run) reasonKind(j workflow.JobIndex) reasonKind {
 			kind.lacks = r.lacks(j, kind.pool)
 		}
 	case job.State.Active() && r.watchOf(j) != nil:
-		kind.batchReason = cmp.Or(r.watchOf(j).refusal, r.watchOf(j).reason)
+		kind.batchReason, kind.presumed = cmp.Or(r.watchOf(j).refusal, r.watchOf(j).reason), r.mayBeLongOver(j)
 	case job.State == workflow.Waiting:
 		kind.batchReason = r.setbacks[j].message
 	}
@@ -293,6 +293,8 @@ func (w *watch) why() string {
 		return fmt.Sprintf("%s was killed; the batch system's next answer will say why", name)
 	case w.absentSince != 0 && w.run.blind:
 		return name + " has left the batch system, and its exit record cannot be read"
+	case w.run.mayBeLongOver(w.key.Job):
+		return name + " may have ended since the backup was made, and is being looked for; skip it if its results are there"
 	case w.absentSince != 0:
 		return fmt.Sprintf("%s has left the batch system without an exit record; Sluice waits %s more for one",
 			name, w.run.until(w.absentSince.Add(lostAfter)))

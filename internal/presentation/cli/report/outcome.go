@@ -33,7 +33,7 @@ func Outcome(ctx context.Context, out *text.Printer, engine *client.Client, run 
 		case err != nil:
 			out.Print(text.Faint.Of("  Its output cannot be read: " + err.Error()))
 		case tail == "":
-			out.Print(text.Faint.Of("  It printed nothing."))
+			out.Print(text.Faint.Of("  It printed nothing, or its log has been removed."))
 		case talkative == "":
 			talkative = job.Id
 		}
