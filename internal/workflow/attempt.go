@@ -54,6 +54,9 @@ type Attempt struct {
 
 	// InDoubt marks one whose end was not known when its run was restored from a backup.
 	InDoubt bool `cbor:"17,keyasint,omitempty"`
+	// CutFor, if set, is why Sluice stopped it as a failure, and CutAt when that became due.
+	CutFor Cause   `cbor:"18,keyasint,omitempty"`
+	CutAt  Instant `cbor:"19,keyasint,omitempty"`
 }
 
 // Usage is what a worker measured of an attempt.
@@ -78,6 +81,8 @@ const (
 	Cancellation
 	Rejection
 	CannotStart
+	Hung
+	Overdue
 )
 
 // An Outcome is the end of an attempt.
@@ -123,6 +128,8 @@ func (o Outcome) String() string {
 		NodeFailure:  "node failure",
 		Lost:         "lost",
 		Cancellation: "cancelled",
+		Hung:         "stopped as hung",
+		Overdue:      "stopped at its deadline",
 		Rejection:    "rejected",
 		CannotStart:  "could not start",
 	}[o.Cause]

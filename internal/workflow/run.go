@@ -172,6 +172,12 @@ type JobStatus struct {
 	Before int32 `cbor:"8,keyasint,omitempty"`
 	// Presumed says that a restore has waived it, as a job that depends on it had started.
 	Presumed bool `cbor:"9,keyasint,omitempty"`
+	// Released says that its condition has held. Untaken says that it is skipped because that no longer can.
+	Released bool `cbor:"10,keyasint,omitempty"`
+	Untaken  bool `cbor:"11,keyasint,omitempty"`
+	// Late says that it fails for its deadline. Excused says that it was rerun after that, and now has none.
+	Late    bool `cbor:"12,keyasint,omitempty"`
+	Excused bool `cbor:"13,keyasint,omitempty"`
 }
 
 // Stopping reports whether the job's site has been told to stop it.

@@ -38,6 +38,10 @@ type Workflow struct {
 	Groups    []Group    `cbor:"8,keyasint,omitempty"` // Groups[NoGroup] is a blank placeholder
 	Joins     []Join     `cbor:"9,keyasint,omitempty"`
 	Hooks     []Hook     `cbor:"10,keyasint,omitempty"`
+
+	Conditions []Condition `cbor:"11,keyasint,omitempty"`
+	// StallAfter is how long the run may only wait for files and tests before it is called stalled; 0 for an hour.
+	StallAfter time.Duration `cbor:"12,keyasint,omitempty"`
 }
 
 // A Job is one command to run.
@@ -51,6 +55,9 @@ type Job struct {
 	Group     GroupIndex    `cbor:"7,keyasint,omitempty"` // the innermost
 	Estimated bool          `cbor:"8,keyasint,omitempty"` // Estimate was given, even as zero
 	Dropped   bool          `cbor:"9,keyasint,omitempty"` // by a revision, which must keep its index
+	// When must hold too before it starts. Hung, if it holds while it runs, fails the attempt.
+	When ConditionIndex `cbor:"10,keyasint,omitempty"`
+	Hung ConditionIndex `cbor:"11,keyasint,omitempty"`
 }
 
 // A Template says how a job runs.
@@ -68,6 +75,8 @@ type Template struct {
 	Image     string    `cbor:"11,keyasint,omitempty"` // a URI, or a path like Dir
 	// Written, if set, is what the document said before an order changed any of it.
 	Written *Request `cbor:"12,keyasint,omitempty"`
+	// Deadline is when a job that is not over fails.
+	Deadline Moment `cbor:"13,keyasint,omitzero"`
 }
 
 // A Request is the part of a Template that an order can change.

@@ -233,6 +233,9 @@ const (
 	Cause_CAUSE_CANCELLED     Cause = 8
 	Cause_CAUSE_REJECTED      Cause = 9
 	Cause_CAUSE_CANNOT_START  Cause = 10
+	Cause_CAUSE_HUNG          Cause = 11
+	// It was stopped at its deadline.
+	Cause_CAUSE_OVERDUE Cause = 12
 )
 
 // Enum value maps for Cause.
@@ -249,6 +252,8 @@ var (
 		8:  "CAUSE_CANCELLED",
 		9:  "CAUSE_REJECTED",
 		10: "CAUSE_CANNOT_START",
+		11: "CAUSE_HUNG",
+		12: "CAUSE_OVERDUE",
 	}
 	Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED":   0,
@@ -262,6 +267,8 @@ var (
 		"CAUSE_CANCELLED":     8,
 		"CAUSE_REJECTED":      9,
 		"CAUSE_CANNOT_START":  10,
+		"CAUSE_HUNG":          11,
+		"CAUSE_OVERDUE":       12,
 	}
 )
 
@@ -290,6 +297,63 @@ func (x Cause) Number() protoreflect.EnumNumber {
 // Deprecated: Use Cause.Descriptor instead.
 func (Cause) EnumDescriptor() ([]byte, []int) {
 	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{3}
+}
+
+type Truth int32
+
+const (
+	Truth_TRUTH_UNSPECIFIED Truth = 0
+	// It can no longer hold.
+	Truth_TRUTH_NEVER Truth = 1
+	Truth_TRUTH_NO    Truth = 2
+	// It has not been looked at, or that has failed.
+	Truth_TRUTH_UNKNOWN Truth = 3
+	Truth_TRUTH_YES     Truth = 4
+)
+
+// Enum value maps for Truth.
+var (
+	Truth_name = map[int32]string{
+		0: "TRUTH_UNSPECIFIED",
+		1: "TRUTH_NEVER",
+		2: "TRUTH_NO",
+		3: "TRUTH_UNKNOWN",
+		4: "TRUTH_YES",
+	}
+	Truth_value = map[string]int32{
+		"TRUTH_UNSPECIFIED": 0,
+		"TRUTH_NEVER":       1,
+		"TRUTH_NO":          2,
+		"TRUTH_UNKNOWN":     3,
+		"TRUTH_YES":         4,
+	}
+)
+
+func (x Truth) Enum() *Truth {
+	p := new(Truth)
+	*p = x
+	return p
+}
+
+func (x Truth) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Truth) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_sluice_proto_enumTypes[4].Descriptor()
+}
+
+func (Truth) Type() protoreflect.EnumType {
+	return &file_sluice_v1_sluice_proto_enumTypes[4]
+}
+
+func (x Truth) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Truth.Descriptor instead.
+func (Truth) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{4}
 }
 
 // Something in a job's way that a call could remove.
@@ -347,11 +411,11 @@ func (x Hindrance) String() string {
 }
 
 func (Hindrance) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_sluice_proto_enumTypes[4].Descriptor()
+	return file_sluice_v1_sluice_proto_enumTypes[5].Descriptor()
 }
 
 func (Hindrance) Type() protoreflect.EnumType {
-	return &file_sluice_v1_sluice_proto_enumTypes[4]
+	return &file_sluice_v1_sluice_proto_enumTypes[5]
 }
 
 func (x Hindrance) Number() protoreflect.EnumNumber {
@@ -360,7 +424,7 @@ func (x Hindrance) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Hindrance.Descriptor instead.
 func (Hindrance) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{5}
 }
 
 type EventKind int32
@@ -439,11 +503,11 @@ func (x EventKind) String() string {
 }
 
 func (EventKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_sluice_proto_enumTypes[5].Descriptor()
+	return file_sluice_v1_sluice_proto_enumTypes[6].Descriptor()
 }
 
 func (EventKind) Type() protoreflect.EnumType {
-	return &file_sluice_v1_sluice_proto_enumTypes[5]
+	return &file_sluice_v1_sluice_proto_enumTypes[6]
 }
 
 func (x EventKind) Number() protoreflect.EnumNumber {
@@ -452,7 +516,7 @@ func (x EventKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use EventKind.Descriptor instead.
 func (EventKind) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{6}
 }
 
 type Verdict int32
@@ -496,11 +560,11 @@ func (x Verdict) String() string {
 }
 
 func (Verdict) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_sluice_proto_enumTypes[6].Descriptor()
+	return file_sluice_v1_sluice_proto_enumTypes[7].Descriptor()
 }
 
 func (Verdict) Type() protoreflect.EnumType {
-	return &file_sluice_v1_sluice_proto_enumTypes[6]
+	return &file_sluice_v1_sluice_proto_enumTypes[7]
 }
 
 func (x Verdict) Number() protoreflect.EnumNumber {
@@ -509,7 +573,7 @@ func (x Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Verdict.Descriptor instead.
 func (Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{7}
 }
 
 type SubmitRequest struct {
@@ -2453,7 +2517,11 @@ type WhyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
 	// One for a job. For a run, one for each kind of wait or failure.
-	Reasons       []*Reason `protobuf:"bytes,2,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	Reasons []*Reason `protobuf:"bytes,2,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	// For a job: the tree of the condition that it waits for, each part before its own parts.
+	Condition []*ConditionPart `protobuf:"bytes,3,rep,name=condition,proto3" json:"condition,omitempty"`
+	// The job is running, and the condition is the one that would show it to hang.
+	ForHang       bool `protobuf:"varint,4,opt,name=for_hang,json=forHang,proto3" json:"for_hang,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2502,6 +2570,90 @@ func (x *WhyResponse) GetReasons() []*Reason {
 	return nil
 }
 
+func (x *WhyResponse) GetCondition() []*ConditionPart {
+	if x != nil {
+		return x.Condition
+	}
+	return nil
+}
+
+func (x *WhyResponse) GetForHang() bool {
+	if x != nil {
+		return x.ForHang
+	}
+	return false
+}
+
+type ConditionPart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 for the whole.
+	Depth int32 `protobuf:"varint,1,opt,name=depth,proto3" json:"depth,omitempty"`
+	// What it asks, and how that stands.
+	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	Detail        string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	Truth         Truth  `protobuf:"varint,4,opt,name=truth,proto3,enum=sluice.v1.Truth" json:"truth,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConditionPart) Reset() {
+	*x = ConditionPart{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConditionPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConditionPart) ProtoMessage() {}
+
+func (x *ConditionPart) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConditionPart.ProtoReflect.Descriptor instead.
+func (*ConditionPart) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ConditionPart) GetDepth() int32 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
+}
+
+func (x *ConditionPart) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *ConditionPart) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+func (x *ConditionPart) GetTruth() Truth {
+	if x != nil {
+		return x.Truth
+	}
+	return Truth_TRUTH_UNSPECIFIED
+}
+
 type Reason struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The job asked about, or the first of those with this kind of reason.
@@ -2519,7 +2671,7 @@ type Reason struct {
 
 func (x *Reason) Reset() {
 	*x = Reason{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[25]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2531,7 +2683,7 @@ func (x *Reason) String() string {
 func (*Reason) ProtoMessage() {}
 
 func (x *Reason) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[25]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2544,7 +2696,7 @@ func (x *Reason) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reason.ProtoReflect.Descriptor instead.
 func (*Reason) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{25}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Reason) GetJob() string {
@@ -2603,7 +2755,7 @@ type PauseRequest struct {
 
 func (x *PauseRequest) Reset() {
 	*x = PauseRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[26]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2615,7 +2767,7 @@ func (x *PauseRequest) String() string {
 func (*PauseRequest) ProtoMessage() {}
 
 func (x *PauseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[26]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2628,7 +2780,7 @@ func (x *PauseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
 func (*PauseRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{26}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *PauseRequest) GetRun() string {
@@ -2671,7 +2823,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[27]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2683,7 +2835,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[27]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2696,7 +2848,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{27}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ResumeRequest) GetRun() string {
@@ -2732,7 +2884,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[28]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2744,7 +2896,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[28]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2757,7 +2909,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{28}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CancelRequest) GetRun() string {
@@ -2793,7 +2945,7 @@ type SkipRequest struct {
 
 func (x *SkipRequest) Reset() {
 	*x = SkipRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[29]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2805,7 +2957,7 @@ func (x *SkipRequest) String() string {
 func (*SkipRequest) ProtoMessage() {}
 
 func (x *SkipRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[29]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2818,7 +2970,7 @@ func (x *SkipRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SkipRequest.ProtoReflect.Descriptor instead.
 func (*SkipRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{29}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SkipRequest) GetRun() string {
@@ -2864,7 +3016,7 @@ type RerunRequest struct {
 
 func (x *RerunRequest) Reset() {
 	*x = RerunRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[30]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2876,7 +3028,7 @@ func (x *RerunRequest) String() string {
 func (*RerunRequest) ProtoMessage() {}
 
 func (x *RerunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[30]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2889,7 +3041,7 @@ func (x *RerunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RerunRequest.ProtoReflect.Descriptor instead.
 func (*RerunRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{30}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RerunRequest) GetRun() string {
@@ -2975,7 +3127,7 @@ type PrioritizeRequest struct {
 
 func (x *PrioritizeRequest) Reset() {
 	*x = PrioritizeRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[31]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2987,7 +3139,7 @@ func (x *PrioritizeRequest) String() string {
 func (*PrioritizeRequest) ProtoMessage() {}
 
 func (x *PrioritizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[31]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3000,7 +3152,7 @@ func (x *PrioritizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrioritizeRequest.ProtoReflect.Descriptor instead.
 func (*PrioritizeRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{31}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *PrioritizeRequest) GetRun() string {
@@ -3048,7 +3200,7 @@ type LimitRequest struct {
 
 func (x *LimitRequest) Reset() {
 	*x = LimitRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[32]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3060,7 +3212,7 @@ func (x *LimitRequest) String() string {
 func (*LimitRequest) ProtoMessage() {}
 
 func (x *LimitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[32]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3073,7 +3225,7 @@ func (x *LimitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LimitRequest.ProtoReflect.Descriptor instead.
 func (*LimitRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{32}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *LimitRequest) GetRun() string {
@@ -3131,7 +3283,7 @@ type MoveRequest struct {
 
 func (x *MoveRequest) Reset() {
 	*x = MoveRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[33]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3143,7 +3295,7 @@ func (x *MoveRequest) String() string {
 func (*MoveRequest) ProtoMessage() {}
 
 func (x *MoveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[33]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3156,7 +3308,7 @@ func (x *MoveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveRequest.ProtoReflect.Descriptor instead.
 func (*MoveRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{33}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *MoveRequest) GetRun() string {
@@ -3205,7 +3357,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[34]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3217,7 +3369,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[34]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3230,7 +3382,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{34}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Change) GetRun() *Run {
@@ -3289,7 +3441,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[35]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3301,7 +3453,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[35]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3314,7 +3466,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{35}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Event) GetNumber() uint64 {
@@ -3386,7 +3538,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[36]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3398,7 +3550,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[36]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3411,7 +3563,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{36}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ListEventsRequest) GetRun() string {
@@ -3446,7 +3598,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[37]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3458,7 +3610,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[37]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3471,7 +3623,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{37}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -3505,7 +3657,7 @@ type RemoveRequest struct {
 
 func (x *RemoveRequest) Reset() {
 	*x = RemoveRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[38]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3517,7 +3669,7 @@ func (x *RemoveRequest) String() string {
 func (*RemoveRequest) ProtoMessage() {}
 
 func (x *RemoveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[38]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3530,7 +3682,7 @@ func (x *RemoveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveRequest.ProtoReflect.Descriptor instead.
 func (*RemoveRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{38}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *RemoveRequest) GetRuns() []string {
@@ -3579,7 +3731,7 @@ type RemoveResponse struct {
 
 func (x *RemoveResponse) Reset() {
 	*x = RemoveResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[39]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3591,7 +3743,7 @@ func (x *RemoveResponse) String() string {
 func (*RemoveResponse) ProtoMessage() {}
 
 func (x *RemoveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[39]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3604,7 +3756,7 @@ func (x *RemoveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveResponse.ProtoReflect.Descriptor instead.
 func (*RemoveResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{39}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *RemoveResponse) GetRuns() []*Run {
@@ -3631,7 +3783,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[40]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3643,7 +3795,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[40]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3656,7 +3808,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{40}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *BackupRequest) GetPath() string {
@@ -3676,7 +3828,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[41]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3688,7 +3840,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[41]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3701,7 +3853,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{41}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *BackupResponse) GetRuns() int32 {
@@ -3728,7 +3880,7 @@ type RestoreRequest struct {
 
 func (x *RestoreRequest) Reset() {
 	*x = RestoreRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3740,7 +3892,7 @@ func (x *RestoreRequest) String() string {
 func (*RestoreRequest) ProtoMessage() {}
 
 func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[42]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3753,7 +3905,7 @@ func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
 func (*RestoreRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{42}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *RestoreRequest) GetPath() string {
@@ -3777,7 +3929,7 @@ type RestoreResponse struct {
 
 func (x *RestoreResponse) Reset() {
 	*x = RestoreResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3789,7 +3941,7 @@ func (x *RestoreResponse) String() string {
 func (*RestoreResponse) ProtoMessage() {}
 
 func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[43]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3802,7 +3954,7 @@ func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreResponse.ProtoReflect.Descriptor instead.
 func (*RestoreResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{43}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *RestoreResponse) GetMadeAt() *timestamppb.Timestamp {
@@ -3850,7 +4002,7 @@ type DoctorRequest struct {
 
 func (x *DoctorRequest) Reset() {
 	*x = DoctorRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[44]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3862,7 +4014,7 @@ func (x *DoctorRequest) String() string {
 func (*DoctorRequest) ProtoMessage() {}
 
 func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[44]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3875,7 +4027,7 @@ func (x *DoctorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DoctorRequest.ProtoReflect.Descriptor instead.
 func (*DoctorRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{44}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *DoctorRequest) GetSite() string {
@@ -3928,7 +4080,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[45]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3940,7 +4092,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[45]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3953,7 +4105,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{45}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Finding) GetCheck() string {
@@ -3994,7 +4146,7 @@ type FindFileRequest struct {
 
 func (x *FindFileRequest) Reset() {
 	*x = FindFileRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[46]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4006,7 +4158,7 @@ func (x *FindFileRequest) String() string {
 func (*FindFileRequest) ProtoMessage() {}
 
 func (x *FindFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[46]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4019,7 +4171,7 @@ func (x *FindFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindFileRequest.ProtoReflect.Descriptor instead.
 func (*FindFileRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{46}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *FindFileRequest) GetPath() string {
@@ -4038,7 +4190,7 @@ type FindFileResponse struct {
 
 func (x *FindFileResponse) Reset() {
 	*x = FindFileResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[47]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4050,7 +4202,7 @@ func (x *FindFileResponse) String() string {
 func (*FindFileResponse) ProtoMessage() {}
 
 func (x *FindFileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[47]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4063,7 +4215,7 @@ func (x *FindFileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindFileResponse.ProtoReflect.Descriptor instead.
 func (*FindFileResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{47}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *FindFileResponse) GetFound() bool {
@@ -4081,7 +4233,7 @@ type GetEngineRequest struct {
 
 func (x *GetEngineRequest) Reset() {
 	*x = GetEngineRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[48]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4093,7 +4245,7 @@ func (x *GetEngineRequest) String() string {
 func (*GetEngineRequest) ProtoMessage() {}
 
 func (x *GetEngineRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[48]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4106,7 +4258,7 @@ func (x *GetEngineRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEngineRequest.ProtoReflect.Descriptor instead.
 func (*GetEngineRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{48}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{49}
 }
 
 type Engine struct {
@@ -4121,7 +4273,7 @@ type Engine struct {
 
 func (x *Engine) Reset() {
 	*x = Engine{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[49]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4133,7 +4285,7 @@ func (x *Engine) String() string {
 func (*Engine) ProtoMessage() {}
 
 func (x *Engine) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[49]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4146,7 +4298,7 @@ func (x *Engine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Engine.ProtoReflect.Descriptor instead.
 func (*Engine) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{49}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Engine) GetVersion() string {
@@ -4185,7 +4337,7 @@ type ReloadRequest struct {
 
 func (x *ReloadRequest) Reset() {
 	*x = ReloadRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[50]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4197,7 +4349,7 @@ func (x *ReloadRequest) String() string {
 func (*ReloadRequest) ProtoMessage() {}
 
 func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[50]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4210,7 +4362,7 @@ func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
 func (*ReloadRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{50}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{51}
 }
 
 type ReloadResponse struct {
@@ -4223,7 +4375,7 @@ type ReloadResponse struct {
 
 func (x *ReloadResponse) Reset() {
 	*x = ReloadResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[51]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4235,7 +4387,7 @@ func (x *ReloadResponse) String() string {
 func (*ReloadResponse) ProtoMessage() {}
 
 func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[51]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4248,7 +4400,7 @@ func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
 func (*ReloadResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{51}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ReloadResponse) GetNotes() []string {
@@ -4266,7 +4418,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[52]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4278,7 +4430,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[52]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4291,7 +4443,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{52}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{53}
 }
 
 type StopResponse struct {
@@ -4306,7 +4458,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[53]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4318,7 +4470,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[53]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4331,7 +4483,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{53}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *StopResponse) GetPid() int32 {
@@ -4527,10 +4679,17 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\n" +
 	"WhyRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x10\n" +
-	"\x03job\x18\x02 \x01(\tR\x03job\"\\\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\"\xaf\x01\n" +
 	"\vWhyResponse\x12 \n" +
 	"\x03run\x18\x01 \x01(\v2\x0e.sluice.v1.RunR\x03run\x12+\n" +
-	"\areasons\x18\x02 \x03(\v2\x11.sluice.v1.ReasonR\areasons\"\xb9\x01\n" +
+	"\areasons\x18\x02 \x03(\v2\x11.sluice.v1.ReasonR\areasons\x126\n" +
+	"\tcondition\x18\x03 \x03(\v2\x18.sluice.v1.ConditionPartR\tcondition\x12\x19\n" +
+	"\bfor_hang\x18\x04 \x01(\bR\aforHang\"y\n" +
+	"\rConditionPart\x12\x14\n" +
+	"\x05depth\x18\x01 \x01(\x05R\x05depth\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x16\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\x12&\n" +
+	"\x05truth\x18\x04 \x01(\x0e2\x10.sluice.v1.TruthR\x05truth\"\xb9\x01\n" +
 	"\x06Reason\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.sluice.v1.JobStateR\x05state\x12\x14\n" +
@@ -4696,7 +4855,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x10JOB_STATE_FAILED\x10\x06\x12\x17\n" +
 	"\x13JOB_STATE_CANCELLED\x10\a\x12\x15\n" +
 	"\x11JOB_STATE_SKIPPED\x10\b\x12\x14\n" +
-	"\x10JOB_STATE_PAUSED\x10\t*\xed\x01\n" +
+	"\x10JOB_STATE_PAUSED\x10\t*\x90\x02\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCAUSE_SUCCESS\x10\x01\x12\x13\n" +
@@ -4710,7 +4869,16 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x0fCAUSE_CANCELLED\x10\b\x12\x12\n" +
 	"\x0eCAUSE_REJECTED\x10\t\x12\x16\n" +
 	"\x12CAUSE_CANNOT_START\x10\n" +
-	"*\x82\x02\n" +
+	"\x12\x0e\n" +
+	"\n" +
+	"CAUSE_HUNG\x10\v\x12\x11\n" +
+	"\rCAUSE_OVERDUE\x10\f*_\n" +
+	"\x05Truth\x12\x15\n" +
+	"\x11TRUTH_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vTRUTH_NEVER\x10\x01\x12\f\n" +
+	"\bTRUTH_NO\x10\x02\x12\x11\n" +
+	"\rTRUTH_UNKNOWN\x10\x03\x12\r\n" +
+	"\tTRUTH_YES\x10\x04*\x82\x02\n" +
 	"\tHindrance\x12\x19\n" +
 	"\x15HINDRANCE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15HINDRANCE_GROUP_LIMIT\x10\x01\x12\x17\n" +
@@ -4795,204 +4963,208 @@ func file_sluice_v1_sluice_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_sluice_proto_rawDescData
 }
 
-var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
+var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
+var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
 var file_sluice_v1_sluice_proto_goTypes = []any{
 	(Pack)(0),                     // 0: sluice.v1.Pack
 	(RunState)(0),                 // 1: sluice.v1.RunState
 	(JobState)(0),                 // 2: sluice.v1.JobState
 	(Cause)(0),                    // 3: sluice.v1.Cause
-	(Hindrance)(0),                // 4: sluice.v1.Hindrance
-	(EventKind)(0),                // 5: sluice.v1.EventKind
-	(Verdict)(0),                  // 6: sluice.v1.Verdict
-	(*SubmitRequest)(nil),         // 7: sluice.v1.SubmitRequest
-	(*File)(nil),                  // 8: sluice.v1.File
-	(*Glob)(nil),                  // 9: sluice.v1.Glob
-	(*Problems)(nil),              // 10: sluice.v1.Problems
-	(*Problem)(nil),               // 11: sluice.v1.Problem
-	(*Script)(nil),                // 12: sluice.v1.Script
-	(*Run)(nil),                   // 13: sluice.v1.Run
-	(*Counts)(nil),                // 14: sluice.v1.Counts
-	(*Job)(nil),                   // 15: sluice.v1.Job
-	(*JobDetail)(nil),             // 16: sluice.v1.JobDetail
-	(*Attempt)(nil),               // 17: sluice.v1.Attempt
-	(*Resources)(nil),             // 18: sluice.v1.Resources
-	(*GetRunRequest)(nil),         // 19: sluice.v1.GetRunRequest
-	(*ListRunsRequest)(nil),       // 20: sluice.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 21: sluice.v1.ListRunsResponse
-	(*GetJobRequest)(nil),         // 22: sluice.v1.GetJobRequest
-	(*ListJobsRequest)(nil),       // 23: sluice.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 24: sluice.v1.ListJobsResponse
-	(*WatchRequest)(nil),          // 25: sluice.v1.WatchRequest
-	(*Update)(nil),                // 26: sluice.v1.Update
-	(*LogsRequest)(nil),           // 27: sluice.v1.LogsRequest
-	(*LogPosition)(nil),           // 28: sluice.v1.LogPosition
-	(*LogChunk)(nil),              // 29: sluice.v1.LogChunk
-	(*WhyRequest)(nil),            // 30: sluice.v1.WhyRequest
-	(*WhyResponse)(nil),           // 31: sluice.v1.WhyResponse
-	(*Reason)(nil),                // 32: sluice.v1.Reason
-	(*PauseRequest)(nil),          // 33: sluice.v1.PauseRequest
-	(*ResumeRequest)(nil),         // 34: sluice.v1.ResumeRequest
-	(*CancelRequest)(nil),         // 35: sluice.v1.CancelRequest
-	(*SkipRequest)(nil),           // 36: sluice.v1.SkipRequest
-	(*RerunRequest)(nil),          // 37: sluice.v1.RerunRequest
-	(*PrioritizeRequest)(nil),     // 38: sluice.v1.PrioritizeRequest
-	(*LimitRequest)(nil),          // 39: sluice.v1.LimitRequest
-	(*MoveRequest)(nil),           // 40: sluice.v1.MoveRequest
-	(*Change)(nil),                // 41: sluice.v1.Change
-	(*Event)(nil),                 // 42: sluice.v1.Event
-	(*ListEventsRequest)(nil),     // 43: sluice.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),    // 44: sluice.v1.ListEventsResponse
-	(*RemoveRequest)(nil),         // 45: sluice.v1.RemoveRequest
-	(*RemoveResponse)(nil),        // 46: sluice.v1.RemoveResponse
-	(*BackupRequest)(nil),         // 47: sluice.v1.BackupRequest
-	(*BackupResponse)(nil),        // 48: sluice.v1.BackupResponse
-	(*RestoreRequest)(nil),        // 49: sluice.v1.RestoreRequest
-	(*RestoreResponse)(nil),       // 50: sluice.v1.RestoreResponse
-	(*DoctorRequest)(nil),         // 51: sluice.v1.DoctorRequest
-	(*Finding)(nil),               // 52: sluice.v1.Finding
-	(*FindFileRequest)(nil),       // 53: sluice.v1.FindFileRequest
-	(*FindFileResponse)(nil),      // 54: sluice.v1.FindFileResponse
-	(*GetEngineRequest)(nil),      // 55: sluice.v1.GetEngineRequest
-	(*Engine)(nil),                // 56: sluice.v1.Engine
-	(*ReloadRequest)(nil),         // 57: sluice.v1.ReloadRequest
-	(*ReloadResponse)(nil),        // 58: sluice.v1.ReloadResponse
-	(*StopRequest)(nil),           // 59: sluice.v1.StopRequest
-	(*StopResponse)(nil),          // 60: sluice.v1.StopResponse
-	nil,                           // 61: sluice.v1.SubmitRequest.ParamsEntry
-	nil,                           // 62: sluice.v1.Run.ParamsEntry
-	nil,                           // 63: sluice.v1.RerunRequest.ParamsEntry
-	(*timestamppb.Timestamp)(nil), // 64: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 65: google.protobuf.Duration
-	(*MatchGlobRequest)(nil),      // 66: sluice.v1.MatchGlobRequest
-	(*CreateGrantRequest)(nil),    // 67: sluice.v1.CreateGrantRequest
-	(*ListGrantsRequest)(nil),     // 68: sluice.v1.ListGrantsRequest
-	(*RevokeGrantRequest)(nil),    // 69: sluice.v1.RevokeGrantRequest
-	(*GetMetricsRequest)(nil),     // 70: sluice.v1.GetMetricsRequest
-	(*CreateGrantResponse)(nil),   // 71: sluice.v1.CreateGrantResponse
-	(*ListGrantsResponse)(nil),    // 72: sluice.v1.ListGrantsResponse
-	(*RevokeGrantResponse)(nil),   // 73: sluice.v1.RevokeGrantResponse
-	(*Metrics)(nil),               // 74: sluice.v1.Metrics
+	(Truth)(0),                    // 4: sluice.v1.Truth
+	(Hindrance)(0),                // 5: sluice.v1.Hindrance
+	(EventKind)(0),                // 6: sluice.v1.EventKind
+	(Verdict)(0),                  // 7: sluice.v1.Verdict
+	(*SubmitRequest)(nil),         // 8: sluice.v1.SubmitRequest
+	(*File)(nil),                  // 9: sluice.v1.File
+	(*Glob)(nil),                  // 10: sluice.v1.Glob
+	(*Problems)(nil),              // 11: sluice.v1.Problems
+	(*Problem)(nil),               // 12: sluice.v1.Problem
+	(*Script)(nil),                // 13: sluice.v1.Script
+	(*Run)(nil),                   // 14: sluice.v1.Run
+	(*Counts)(nil),                // 15: sluice.v1.Counts
+	(*Job)(nil),                   // 16: sluice.v1.Job
+	(*JobDetail)(nil),             // 17: sluice.v1.JobDetail
+	(*Attempt)(nil),               // 18: sluice.v1.Attempt
+	(*Resources)(nil),             // 19: sluice.v1.Resources
+	(*GetRunRequest)(nil),         // 20: sluice.v1.GetRunRequest
+	(*ListRunsRequest)(nil),       // 21: sluice.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 22: sluice.v1.ListRunsResponse
+	(*GetJobRequest)(nil),         // 23: sluice.v1.GetJobRequest
+	(*ListJobsRequest)(nil),       // 24: sluice.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),      // 25: sluice.v1.ListJobsResponse
+	(*WatchRequest)(nil),          // 26: sluice.v1.WatchRequest
+	(*Update)(nil),                // 27: sluice.v1.Update
+	(*LogsRequest)(nil),           // 28: sluice.v1.LogsRequest
+	(*LogPosition)(nil),           // 29: sluice.v1.LogPosition
+	(*LogChunk)(nil),              // 30: sluice.v1.LogChunk
+	(*WhyRequest)(nil),            // 31: sluice.v1.WhyRequest
+	(*WhyResponse)(nil),           // 32: sluice.v1.WhyResponse
+	(*ConditionPart)(nil),         // 33: sluice.v1.ConditionPart
+	(*Reason)(nil),                // 34: sluice.v1.Reason
+	(*PauseRequest)(nil),          // 35: sluice.v1.PauseRequest
+	(*ResumeRequest)(nil),         // 36: sluice.v1.ResumeRequest
+	(*CancelRequest)(nil),         // 37: sluice.v1.CancelRequest
+	(*SkipRequest)(nil),           // 38: sluice.v1.SkipRequest
+	(*RerunRequest)(nil),          // 39: sluice.v1.RerunRequest
+	(*PrioritizeRequest)(nil),     // 40: sluice.v1.PrioritizeRequest
+	(*LimitRequest)(nil),          // 41: sluice.v1.LimitRequest
+	(*MoveRequest)(nil),           // 42: sluice.v1.MoveRequest
+	(*Change)(nil),                // 43: sluice.v1.Change
+	(*Event)(nil),                 // 44: sluice.v1.Event
+	(*ListEventsRequest)(nil),     // 45: sluice.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),    // 46: sluice.v1.ListEventsResponse
+	(*RemoveRequest)(nil),         // 47: sluice.v1.RemoveRequest
+	(*RemoveResponse)(nil),        // 48: sluice.v1.RemoveResponse
+	(*BackupRequest)(nil),         // 49: sluice.v1.BackupRequest
+	(*BackupResponse)(nil),        // 50: sluice.v1.BackupResponse
+	(*RestoreRequest)(nil),        // 51: sluice.v1.RestoreRequest
+	(*RestoreResponse)(nil),       // 52: sluice.v1.RestoreResponse
+	(*DoctorRequest)(nil),         // 53: sluice.v1.DoctorRequest
+	(*Finding)(nil),               // 54: sluice.v1.Finding
+	(*FindFileRequest)(nil),       // 55: sluice.v1.FindFileRequest
+	(*FindFileResponse)(nil),      // 56: sluice.v1.FindFileResponse
+	(*GetEngineRequest)(nil),      // 57: sluice.v1.GetEngineRequest
+	(*Engine)(nil),                // 58: sluice.v1.Engine
+	(*ReloadRequest)(nil),         // 59: sluice.v1.ReloadRequest
+	(*ReloadResponse)(nil),        // 60: sluice.v1.ReloadResponse
+	(*StopRequest)(nil),           // 61: sluice.v1.StopRequest
+	(*StopResponse)(nil),          // 62: sluice.v1.StopResponse
+	nil,                           // 63: sluice.v1.SubmitRequest.ParamsEntry
+	nil,                           // 64: sluice.v1.Run.ParamsEntry
+	nil,                           // 65: sluice.v1.RerunRequest.ParamsEntry
+	(*timestamppb.Timestamp)(nil), // 66: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 67: google.protobuf.Duration
+	(*MatchGlobRequest)(nil),      // 68: sluice.v1.MatchGlobRequest
+	(*CreateGrantRequest)(nil),    // 69: sluice.v1.CreateGrantRequest
+	(*ListGrantsRequest)(nil),     // 70: sluice.v1.ListGrantsRequest
+	(*RevokeGrantRequest)(nil),    // 71: sluice.v1.RevokeGrantRequest
+	(*GetMetricsRequest)(nil),     // 72: sluice.v1.GetMetricsRequest
+	(*CreateGrantResponse)(nil),   // 73: sluice.v1.CreateGrantResponse
+	(*ListGrantsResponse)(nil),    // 74: sluice.v1.ListGrantsResponse
+	(*RevokeGrantResponse)(nil),   // 75: sluice.v1.RevokeGrantResponse
+	(*Metrics)(nil),               // 76: sluice.v1.Metrics
 }
 var file_sluice_v1_sluice_proto_depIdxs = []int32{
-	8,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
-	8,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
-	9,  // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
-	61, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
+	9,  // 0: sluice.v1.SubmitRequest.document:type_name -> sluice.v1.File
+	9,  // 1: sluice.v1.SubmitRequest.files:type_name -> sluice.v1.File
+	10, // 2: sluice.v1.SubmitRequest.globs:type_name -> sluice.v1.Glob
+	63, // 3: sluice.v1.SubmitRequest.params:type_name -> sluice.v1.SubmitRequest.ParamsEntry
 	0,  // 4: sluice.v1.SubmitRequest.pack:type_name -> sluice.v1.Pack
-	11, // 5: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
+	12, // 5: sluice.v1.Problems.problems:type_name -> sluice.v1.Problem
 	1,  // 6: sluice.v1.Run.state:type_name -> sluice.v1.RunState
-	14, // 7: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
-	64, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
-	64, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
-	65, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
-	62, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
-	64, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
+	15, // 7: sluice.v1.Run.counts:type_name -> sluice.v1.Counts
+	66, // 8: sluice.v1.Run.submitted_at:type_name -> google.protobuf.Timestamp
+	66, // 9: sluice.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	67, // 10: sluice.v1.Run.time_left:type_name -> google.protobuf.Duration
+	64, // 11: sluice.v1.Run.params:type_name -> sluice.v1.Run.ParamsEntry
+	66, // 12: sluice.v1.Run.read_at:type_name -> google.protobuf.Timestamp
 	2,  // 13: sluice.v1.Job.state:type_name -> sluice.v1.JobState
-	17, // 14: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
-	15, // 15: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
-	65, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
-	17, // 17: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
-	18, // 18: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
-	64, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
-	64, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	64, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	18, // 14: sluice.v1.Job.last_attempt:type_name -> sluice.v1.Attempt
+	16, // 15: sluice.v1.JobDetail.job:type_name -> sluice.v1.Job
+	67, // 16: sluice.v1.JobDetail.path_to_end:type_name -> google.protobuf.Duration
+	18, // 17: sluice.v1.JobDetail.history:type_name -> sluice.v1.Attempt
+	19, // 18: sluice.v1.Attempt.resources:type_name -> sluice.v1.Resources
+	66, // 19: sluice.v1.Attempt.queued_at:type_name -> google.protobuf.Timestamp
+	66, // 20: sluice.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	66, // 21: sluice.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
 	3,  // 22: sluice.v1.Attempt.cause:type_name -> sluice.v1.Cause
-	65, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
-	65, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
-	13, // 25: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
+	67, // 23: sluice.v1.Attempt.cpu_time:type_name -> google.protobuf.Duration
+	67, // 24: sluice.v1.Resources.walltime:type_name -> google.protobuf.Duration
+	14, // 25: sluice.v1.ListRunsResponse.runs:type_name -> sluice.v1.Run
 	2,  // 26: sluice.v1.ListJobsRequest.states:type_name -> sluice.v1.JobState
-	15, // 27: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
-	13, // 28: sluice.v1.Update.run:type_name -> sluice.v1.Run
-	15, // 29: sluice.v1.Update.jobs:type_name -> sluice.v1.Job
-	28, // 30: sluice.v1.LogsRequest.from:type_name -> sluice.v1.LogPosition
-	28, // 31: sluice.v1.LogChunk.position:type_name -> sluice.v1.LogPosition
-	13, // 32: sluice.v1.WhyResponse.run:type_name -> sluice.v1.Run
-	32, // 33: sluice.v1.WhyResponse.reasons:type_name -> sluice.v1.Reason
-	2,  // 34: sluice.v1.Reason.state:type_name -> sluice.v1.JobState
-	4,  // 35: sluice.v1.Reason.hindrance:type_name -> sluice.v1.Hindrance
-	8,  // 36: sluice.v1.RerunRequest.document:type_name -> sluice.v1.File
-	8,  // 37: sluice.v1.RerunRequest.files:type_name -> sluice.v1.File
-	9,  // 38: sluice.v1.RerunRequest.globs:type_name -> sluice.v1.Glob
-	63, // 39: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
-	18, // 40: sluice.v1.RerunRequest.resources:type_name -> sluice.v1.Resources
-	13, // 41: sluice.v1.Change.run:type_name -> sluice.v1.Run
-	64, // 42: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
-	5,  // 43: sluice.v1.Event.kind:type_name -> sluice.v1.EventKind
-	42, // 44: sluice.v1.ListEventsResponse.events:type_name -> sluice.v1.Event
-	65, // 45: sluice.v1.RemoveRequest.older_than:type_name -> google.protobuf.Duration
-	13, // 46: sluice.v1.RemoveResponse.runs:type_name -> sluice.v1.Run
-	64, // 47: sluice.v1.RestoreResponse.made_at:type_name -> google.protobuf.Timestamp
-	13, // 48: sluice.v1.RestoreResponse.restored:type_name -> sluice.v1.Run
-	65, // 49: sluice.v1.DoctorRequest.timeout:type_name -> google.protobuf.Duration
-	6,  // 50: sluice.v1.Finding.verdict:type_name -> sluice.v1.Verdict
-	7,  // 51: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
-	7,  // 52: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
-	66, // 53: sluice.v1.Sluice.MatchGlob:input_type -> sluice.v1.MatchGlobRequest
-	19, // 54: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
-	20, // 55: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
-	22, // 56: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
-	23, // 57: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
-	25, // 58: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
-	27, // 59: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
-	30, // 60: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
-	33, // 61: sluice.v1.Sluice.Pause:input_type -> sluice.v1.PauseRequest
-	34, // 62: sluice.v1.Sluice.Resume:input_type -> sluice.v1.ResumeRequest
-	35, // 63: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
-	36, // 64: sluice.v1.Sluice.Skip:input_type -> sluice.v1.SkipRequest
-	37, // 65: sluice.v1.Sluice.Rerun:input_type -> sluice.v1.RerunRequest
-	38, // 66: sluice.v1.Sluice.Prioritize:input_type -> sluice.v1.PrioritizeRequest
-	39, // 67: sluice.v1.Sluice.Limit:input_type -> sluice.v1.LimitRequest
-	40, // 68: sluice.v1.Sluice.Move:input_type -> sluice.v1.MoveRequest
-	43, // 69: sluice.v1.Sluice.ListEvents:input_type -> sluice.v1.ListEventsRequest
-	45, // 70: sluice.v1.Sluice.Remove:input_type -> sluice.v1.RemoveRequest
-	47, // 71: sluice.v1.Sluice.Backup:input_type -> sluice.v1.BackupRequest
-	49, // 72: sluice.v1.Sluice.Restore:input_type -> sluice.v1.RestoreRequest
-	51, // 73: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
-	67, // 74: sluice.v1.Sluice.CreateGrant:input_type -> sluice.v1.CreateGrantRequest
-	68, // 75: sluice.v1.Sluice.ListGrants:input_type -> sluice.v1.ListGrantsRequest
-	69, // 76: sluice.v1.Sluice.RevokeGrant:input_type -> sluice.v1.RevokeGrantRequest
-	53, // 77: sluice.v1.Sluice.FindFile:input_type -> sluice.v1.FindFileRequest
-	55, // 78: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
-	70, // 79: sluice.v1.Sluice.GetMetrics:input_type -> sluice.v1.GetMetricsRequest
-	57, // 80: sluice.v1.Sluice.Reload:input_type -> sluice.v1.ReloadRequest
-	59, // 81: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
-	13, // 82: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
-	12, // 83: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
-	9,  // 84: sluice.v1.Sluice.MatchGlob:output_type -> sluice.v1.Glob
-	13, // 85: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
-	21, // 86: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
-	16, // 87: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
-	24, // 88: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
-	26, // 89: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
-	29, // 90: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
-	31, // 91: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
-	41, // 92: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
-	41, // 93: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
-	41, // 94: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
-	41, // 95: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
-	41, // 96: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
-	41, // 97: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
-	41, // 98: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
-	41, // 99: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
-	44, // 100: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
-	46, // 101: sluice.v1.Sluice.Remove:output_type -> sluice.v1.RemoveResponse
-	48, // 102: sluice.v1.Sluice.Backup:output_type -> sluice.v1.BackupResponse
-	50, // 103: sluice.v1.Sluice.Restore:output_type -> sluice.v1.RestoreResponse
-	52, // 104: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
-	71, // 105: sluice.v1.Sluice.CreateGrant:output_type -> sluice.v1.CreateGrantResponse
-	72, // 106: sluice.v1.Sluice.ListGrants:output_type -> sluice.v1.ListGrantsResponse
-	73, // 107: sluice.v1.Sluice.RevokeGrant:output_type -> sluice.v1.RevokeGrantResponse
-	54, // 108: sluice.v1.Sluice.FindFile:output_type -> sluice.v1.FindFileResponse
-	56, // 109: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
-	74, // 110: sluice.v1.Sluice.GetMetrics:output_type -> sluice.v1.Metrics
-	58, // 111: sluice.v1.Sluice.Reload:output_type -> sluice.v1.ReloadResponse
-	60, // 112: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
-	82, // [82:113] is the sub-list for method output_type
-	51, // [51:82] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	16, // 27: sluice.v1.ListJobsResponse.jobs:type_name -> sluice.v1.Job
+	14, // 28: sluice.v1.Update.run:type_name -> sluice.v1.Run
+	16, // 29: sluice.v1.Update.jobs:type_name -> sluice.v1.Job
+	29, // 30: sluice.v1.LogsRequest.from:type_name -> sluice.v1.LogPosition
+	29, // 31: sluice.v1.LogChunk.position:type_name -> sluice.v1.LogPosition
+	14, // 32: sluice.v1.WhyResponse.run:type_name -> sluice.v1.Run
+	34, // 33: sluice.v1.WhyResponse.reasons:type_name -> sluice.v1.Reason
+	33, // 34: sluice.v1.WhyResponse.condition:type_name -> sluice.v1.ConditionPart
+	4,  // 35: sluice.v1.ConditionPart.truth:type_name -> sluice.v1.Truth
+	2,  // 36: sluice.v1.Reason.state:type_name -> sluice.v1.JobState
+	5,  // 37: sluice.v1.Reason.hindrance:type_name -> sluice.v1.Hindrance
+	9,  // 38: sluice.v1.RerunRequest.document:type_name -> sluice.v1.File
+	9,  // 39: sluice.v1.RerunRequest.files:type_name -> sluice.v1.File
+	10, // 40: sluice.v1.RerunRequest.globs:type_name -> sluice.v1.Glob
+	65, // 41: sluice.v1.RerunRequest.params:type_name -> sluice.v1.RerunRequest.ParamsEntry
+	19, // 42: sluice.v1.RerunRequest.resources:type_name -> sluice.v1.Resources
+	14, // 43: sluice.v1.Change.run:type_name -> sluice.v1.Run
+	66, // 44: sluice.v1.Event.at:type_name -> google.protobuf.Timestamp
+	6,  // 45: sluice.v1.Event.kind:type_name -> sluice.v1.EventKind
+	44, // 46: sluice.v1.ListEventsResponse.events:type_name -> sluice.v1.Event
+	67, // 47: sluice.v1.RemoveRequest.older_than:type_name -> google.protobuf.Duration
+	14, // 48: sluice.v1.RemoveResponse.runs:type_name -> sluice.v1.Run
+	66, // 49: sluice.v1.RestoreResponse.made_at:type_name -> google.protobuf.Timestamp
+	14, // 50: sluice.v1.RestoreResponse.restored:type_name -> sluice.v1.Run
+	67, // 51: sluice.v1.DoctorRequest.timeout:type_name -> google.protobuf.Duration
+	7,  // 52: sluice.v1.Finding.verdict:type_name -> sluice.v1.Verdict
+	8,  // 53: sluice.v1.Sluice.Submit:input_type -> sluice.v1.SubmitRequest
+	8,  // 54: sluice.v1.Sluice.DryRun:input_type -> sluice.v1.SubmitRequest
+	68, // 55: sluice.v1.Sluice.MatchGlob:input_type -> sluice.v1.MatchGlobRequest
+	20, // 56: sluice.v1.Sluice.GetRun:input_type -> sluice.v1.GetRunRequest
+	21, // 57: sluice.v1.Sluice.ListRuns:input_type -> sluice.v1.ListRunsRequest
+	23, // 58: sluice.v1.Sluice.GetJob:input_type -> sluice.v1.GetJobRequest
+	24, // 59: sluice.v1.Sluice.ListJobs:input_type -> sluice.v1.ListJobsRequest
+	26, // 60: sluice.v1.Sluice.Watch:input_type -> sluice.v1.WatchRequest
+	28, // 61: sluice.v1.Sluice.Logs:input_type -> sluice.v1.LogsRequest
+	31, // 62: sluice.v1.Sluice.Why:input_type -> sluice.v1.WhyRequest
+	35, // 63: sluice.v1.Sluice.Pause:input_type -> sluice.v1.PauseRequest
+	36, // 64: sluice.v1.Sluice.Resume:input_type -> sluice.v1.ResumeRequest
+	37, // 65: sluice.v1.Sluice.Cancel:input_type -> sluice.v1.CancelRequest
+	38, // 66: sluice.v1.Sluice.Skip:input_type -> sluice.v1.SkipRequest
+	39, // 67: sluice.v1.Sluice.Rerun:input_type -> sluice.v1.RerunRequest
+	40, // 68: sluice.v1.Sluice.Prioritize:input_type -> sluice.v1.PrioritizeRequest
+	41, // 69: sluice.v1.Sluice.Limit:input_type -> sluice.v1.LimitRequest
+	42, // 70: sluice.v1.Sluice.Move:input_type -> sluice.v1.MoveRequest
+	45, // 71: sluice.v1.Sluice.ListEvents:input_type -> sluice.v1.ListEventsRequest
+	47, // 72: sluice.v1.Sluice.Remove:input_type -> sluice.v1.RemoveRequest
+	49, // 73: sluice.v1.Sluice.Backup:input_type -> sluice.v1.BackupRequest
+	51, // 74: sluice.v1.Sluice.Restore:input_type -> sluice.v1.RestoreRequest
+	53, // 75: sluice.v1.Sluice.Doctor:input_type -> sluice.v1.DoctorRequest
+	69, // 76: sluice.v1.Sluice.CreateGrant:input_type -> sluice.v1.CreateGrantRequest
+	70, // 77: sluice.v1.Sluice.ListGrants:input_type -> sluice.v1.ListGrantsRequest
+	71, // 78: sluice.v1.Sluice.RevokeGrant:input_type -> sluice.v1.RevokeGrantRequest
+	55, // 79: sluice.v1.Sluice.FindFile:input_type -> sluice.v1.FindFileRequest
+	57, // 80: sluice.v1.Sluice.GetEngine:input_type -> sluice.v1.GetEngineRequest
+	72, // 81: sluice.v1.Sluice.GetMetrics:input_type -> sluice.v1.GetMetricsRequest
+	59, // 82: sluice.v1.Sluice.Reload:input_type -> sluice.v1.ReloadRequest
+	61, // 83: sluice.v1.Sluice.Stop:input_type -> sluice.v1.StopRequest
+	14, // 84: sluice.v1.Sluice.Submit:output_type -> sluice.v1.Run
+	13, // 85: sluice.v1.Sluice.DryRun:output_type -> sluice.v1.Script
+	10, // 86: sluice.v1.Sluice.MatchGlob:output_type -> sluice.v1.Glob
+	14, // 87: sluice.v1.Sluice.GetRun:output_type -> sluice.v1.Run
+	22, // 88: sluice.v1.Sluice.ListRuns:output_type -> sluice.v1.ListRunsResponse
+	17, // 89: sluice.v1.Sluice.GetJob:output_type -> sluice.v1.JobDetail
+	25, // 90: sluice.v1.Sluice.ListJobs:output_type -> sluice.v1.ListJobsResponse
+	27, // 91: sluice.v1.Sluice.Watch:output_type -> sluice.v1.Update
+	30, // 92: sluice.v1.Sluice.Logs:output_type -> sluice.v1.LogChunk
+	32, // 93: sluice.v1.Sluice.Why:output_type -> sluice.v1.WhyResponse
+	43, // 94: sluice.v1.Sluice.Pause:output_type -> sluice.v1.Change
+	43, // 95: sluice.v1.Sluice.Resume:output_type -> sluice.v1.Change
+	43, // 96: sluice.v1.Sluice.Cancel:output_type -> sluice.v1.Change
+	43, // 97: sluice.v1.Sluice.Skip:output_type -> sluice.v1.Change
+	43, // 98: sluice.v1.Sluice.Rerun:output_type -> sluice.v1.Change
+	43, // 99: sluice.v1.Sluice.Prioritize:output_type -> sluice.v1.Change
+	43, // 100: sluice.v1.Sluice.Limit:output_type -> sluice.v1.Change
+	43, // 101: sluice.v1.Sluice.Move:output_type -> sluice.v1.Change
+	46, // 102: sluice.v1.Sluice.ListEvents:output_type -> sluice.v1.ListEventsResponse
+	48, // 103: sluice.v1.Sluice.Remove:output_type -> sluice.v1.RemoveResponse
+	50, // 104: sluice.v1.Sluice.Backup:output_type -> sluice.v1.BackupResponse
+	52, // 105: sluice.v1.Sluice.Restore:output_type -> sluice.v1.RestoreResponse
+	54, // 106: sluice.v1.Sluice.Doctor:output_type -> sluice.v1.Finding
+	73, // 107: sluice.v1.Sluice.CreateGrant:output_type -> sluice.v1.CreateGrantResponse
+	74, // 108: sluice.v1.Sluice.ListGrants:output_type -> sluice.v1.ListGrantsResponse
+	75, // 109: sluice.v1.Sluice.RevokeGrant:output_type -> sluice.v1.RevokeGrantResponse
+	56, // 110: sluice.v1.Sluice.FindFile:output_type -> sluice.v1.FindFileResponse
+	58, // 111: sluice.v1.Sluice.GetEngine:output_type -> sluice.v1.Engine
+	76, // 112: sluice.v1.Sluice.GetMetrics:output_type -> sluice.v1.Metrics
+	60, // 113: sluice.v1.Sluice.Reload:output_type -> sluice.v1.ReloadResponse
+	62, // 114: sluice.v1.Sluice.Stop:output_type -> sluice.v1.StopResponse
+	84, // [84:115] is the sub-list for method output_type
+	53, // [53:84] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_sluice_proto_init() }
@@ -5004,14 +5176,14 @@ func file_sluice_v1_sluice_proto_init() {
 	file_sluice_v1_remote_proto_init()
 	file_sluice_v1_sluice_proto_msgTypes[0].OneofWrappers = []any{}
 	file_sluice_v1_sluice_proto_msgTypes[10].OneofWrappers = []any{}
-	file_sluice_v1_sluice_proto_msgTypes[32].OneofWrappers = []any{}
+	file_sluice_v1_sluice_proto_msgTypes[33].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_sluice_proto_rawDesc), len(file_sluice_v1_sluice_proto_rawDesc)),
-			NumEnums:      7,
-			NumMessages:   57,
+			NumEnums:      8,
+			NumMessages:   58,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

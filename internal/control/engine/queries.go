@@ -129,8 +129,10 @@ func (e *Engine) Job(ctx context.Context, ref, id string) (JobDetail, error) {
 
 // An Explanation is why a run's jobs are as they are.
 type Explanation struct {
-	Run     core.Summary
-	Reasons []core.Reason
+	Run       core.Summary
+	Reasons   []core.Reason
+	Condition []core.Part // of one job
+	ForHang   bool
 }
 
 // Why explains a job or, if none is named, a run.
@@ -140,11 +142,14 @@ func (e *Engine) Why(ctx context.Context, ref, job string) (Explanation, error) 
 		if err != nil {
 			return Explanation{}, err
 		}
-		return ask(ctx, e, func() (Explanation, error) { return Explanation{run.Summary(), []core.Reason{run.Reason(j)}}, nil })
+		return ask(ctx, e, func() (Explanation, error) {
+			parts, forHang := run.Condition(j)
+			return Explanation{run.Summary(), []core.Reason{run.Reason(j)}, parts, forHang}, nil
+		})
 	}
 	run, err := e.open(ctx, ref)
 	if err != nil {
 		return Explanation{}, err
 	}
-	return ask(ctx, e, func() (Explanation, error) { return Explanation{run.Summary(), run.Reasons()}, nil })
+	return ask(ctx, e, func() (Explanation, error) { return Explanation{Run: run.Summary(), Reasons: run.Reasons()}, nil })
 }

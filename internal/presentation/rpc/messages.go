@@ -98,3 +98,8 @@ func attemptMessage(a core.AttemptView) *pb.Attempt {
 func reasonMessage(r core.Reason) *pb.Reason {
 	return &pb.Reason{Job: r.Job, State: jobState(r.State), Count: int32(r.Count), Text: valid(r.Text), Hindrance: pb.Hindrance(r.Hindrance), Group: r.Group}
 }
+
+func partMessage(p core.Part) *pb.ConditionPart {
+	truth := pb.Truth_TRUTH_UNKNOWN + pb.Truth(min(p.Truth, core.Holds))
+	return &pb.ConditionPart{Depth: int32(p.Depth), Text: valid(p.Text), Detail: valid(p.Detail), Truth: truth}
+}

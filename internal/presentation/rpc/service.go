@@ -116,7 +116,7 @@ func (s *service) Logs(in *pb.LogsRequest, stream pb.Sluice_LogsServer) error {
 
 func (s *service) Why(ctx context.Context, in *pb.WhyRequest) (*pb.WhyResponse, error) {
 	why, err := s.engine.Why(ctx, in.Run, in.Job)
-	return &pb.WhyResponse{Run: runMessage(why.Run), Reasons: messages(why.Reasons, reasonMessage)}, err
+	return &pb.WhyResponse{Run: runMessage(why.Run), Reasons: messages(why.Reasons, reasonMessage), Condition: messages(why.Condition, partMessage), ForHang: why.ForHang}, err
 }
 
 func (s *service) FindFile(_ context.Context, in *pb.FindFileRequest) (*pb.FindFileResponse, error) {

@@ -66,7 +66,7 @@ func (r *Run) mayRelease(j workflow.JobIndex, next candidate) bool {
 	switch {
 	case r.ready.holdsBack(j), r != next.run && r.room() <= 0:
 		return true
-	case len(r.graph.Dependants(workflow.JobNode(j))) == 0:
+	case len(r.links.Dependants(workflow.JobNode(j))) == 0:
 		return false
 	case mine.Priority != theirs.Priority || r != next.run:
 		return mine.Priority > theirs.Priority

@@ -11,6 +11,7 @@ import (
 func (r *Run) begin(j workflow.JobIndex, handle *workflow.Handle, seat *workflow.Seat) {
 	want, job := r.nextResources(j), &r.jobs[j]
 	job.Attempts = append(job.Attempts, workflow.Attempt{Resources: want, Queue: r.queueOf(j), Handle: handle, Seat: seat, QueuedAt: r.core.now})
+	job.Released = r.w.Jobs[j].When != workflow.NoCondition // also if a crash had made the core forget
 	r.setState(j, workflow.Queued)
 	if handle != nil {
 		r.site.watch(r, r.lastKey(j))
@@ -123,6 +124,9 @@ func (r *Run) finish(j workflow.JobIndex, at workflow.Instant, outcome workflow.
 		at = min(at, a.EndedAt)
 	} else if a.InDoubt && outcome.Cause == workflow.Lost || r.mayBeLongOver(j) {
 		at = max(a.QueuedAt, a.StartedAt) // when it ended is not known
+	}
+	if a.CutFor != workflow.NotEnded {
+		outcome = r.afterCut(j, at, outcome)
 	}
 	a.Outlasted = a.Seat != nil && a.StartedAt != 0 && !a.Frozen && siteFault(outcome) && at.Sub(a.StartedAt) > r.lengthOf(j).longest+outlastMargin
 	a.EndedAt, a.Outcome = at, outcome

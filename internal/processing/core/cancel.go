@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 
+	"sluice/internal/processing/graph"
 	"sluice/internal/workflow"
 )
 
@@ -75,7 +76,10 @@ func (r *Run) stopped(j workflow.JobIndex) {
 		return
 	}
 	r.tally(j, -1)
-	job.StopAs, job.Again, job.Before = workflow.Waiting, false, int32(len(job.Attempts))
+	if job.StopAs != workflow.Failed { // that is a retry
+		job.Before = int32(len(job.Attempts))
+	}
+	job.StopAs, job.Again = workflow.Waiting, false
 	r.tally(j, +1)
 	r.setState(j, r.enqueue(j))
 }
@@ -83,7 +87,7 @@ func (r *Run) stopped(j workflow.JobIndex) {
 // skipDescendants stops all that follows a job which did not succeed. After a
 // late verdict, some of that may be running or even over.
 func (r *Run) skipDescendants(blame workflow.JobIndex) {
-	r.descend(blame, r.doomed, func(j workflow.JobIndex) {
+	descend(r.graph, blame, r.doomed, func(j workflow.JobIndex) {
 		if r.stop(j, workflow.Skipped) {
 			r.jobs[j].Blame = blame
 		}
@@ -91,12 +95,12 @@ func (r *Run) skipDescendants(blame workflow.JobIndex) {
 }
 
 // descend visits the jobs that follow one, but for those that seen has, by slot.
-func (r *Run) descend(from workflow.JobIndex, seen []bool, visit func(workflow.JobIndex)) {
+func descend(g *graph.Graph, from workflow.JobIndex, seen []bool, visit func(workflow.JobIndex)) {
 	for stack := []workflow.Node{workflow.JobNode(from)}; len(stack) > 0; {
 		n := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
-		for _, d := range r.graph.Dependants(n) {
-			if slot := r.graph.Slot(d); !seen[slot] {
+		for _, d := range g.Dependants(n) {
+			if slot := g.Slot(d); !seen[slot] {
 				seen[slot], stack = true, append(stack, d)
 				if !d.IsJoin() {
 					visit(d.Job())

@@ -5,7 +5,7 @@
 //
 //  1. Tick, with the time.
 //  2. Any number of events: Add and Steer; Attached, Heard, Detached and Left from
-//     workers; Observe from wrappers; and the replies to Actions.
+//     workers; Observe from wrappers; Sighted from probes; and the replies to Actions.
 //  3. Decide, which returns the Actions to take.
 //  4. Save the Changes in one transaction and call Saved, or SaveFailed.
 //
@@ -65,6 +65,7 @@ type Actions struct {
 	Poll     []Poll                // answer each with Listed
 	Stop     []Stop                // answer each with Stopped
 	Adjust   []Adjust              // answer each with Adjusted
+	Look     []Look                // in order
 	Probe    []Probe               // answer each with Unclaimed, if it is
 }
 
@@ -141,8 +142,15 @@ func (c *Core) Close() { c.closing = true }
 // Decide acts on the events and the time since it was last called.
 func (c *Core) Decide() Actions {
 	for _, s := range c.sites {
+		var stirred []*Run
 		for _, r := range s.runs {
 			r.endDelays()
+			if r.alarms.ringUntil(c.now); r.conditions.due() {
+				stirred = append(stirred, r)
+			}
+		}
+		for _, r := range stirred { // this may change s.runs
+			r.followConditions()
 		}
 		for _, p := range s.pools {
 			c.closePilots(p)
@@ -204,6 +212,12 @@ func (c *Core) Deadline() workflow.Instant {
 			if r.delayed.len() > 0 {
 				consider(r.delayed.top().until)
 			}
+			if r.alarms.len() > 0 && !r.record.State.Ended() {
+				consider(max(r.alarms.top().at, c.now+1))
+			}
+			if r.conditions.due() {
+				consider(c.now + 1)
+			}
 			consider(r.stallDue())
 		}
 		if s.batch != nil && len(s.runs) > 0 {
@@ -248,6 +262,9 @@ func (c *Core) Changes() []workflow.Changes {
 func (c *Core) Saved() (settled []*Run) {
 	for _, r := range c.unsaved {
 		r.dirty, r.remarked, r.events, r.listed = r.dirty[:0], false, nil, false
+		if held := r.conditions; held != nil {
+			held.saved, held.unsaved = append(held.saved, held.unsaved...), nil
+		}
 		if r.record.Settled {
 			delete(c.runs, r.record.ID)
 			r.site.remove(r)

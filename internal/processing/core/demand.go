@@ -142,7 +142,7 @@ func (f *foresight) satisfy(n workflow.Node, freed []workflow.JobIndex) []workfl
 		case f.met[d] != r.unmet[r.graph.Slot(d)]:
 		case d.IsJoin() || waived(&r.jobs[d.Job()]):
 			freed = f.satisfy(d, freed)
-		case r.jobs[d.Job()].State == workflow.Waiting:
+		case r.jobs[d.Job()].State == workflow.Waiting && !r.gated(d.Job()):
 			freed = append(freed, d.Job())
 		}
 	}

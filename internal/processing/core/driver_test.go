@@ -65,7 +65,7 @@ func (d *driver) load(saved *savedRun) {
 
 func (d *driver) submit(id workflow.RunID, spec *workflow.Spec) {
 	d.order = append(d.order, id)
-	d.submitAs(workflow.Run{ID: id, Name: string(id), Folder: "FOLDER"}, spec)
+	d.submitAs(workflow.Run{ID: id, Name: string(id), Folder: "FOLDER", SubmittedAt: d.now}, spec)
 }
 
 func (d *driver) submitAs(record workflow.Run, spec *workflow.Spec) {

@@ -215,6 +215,8 @@ func (w *watch) review(verdict workflow.Outcome) {
 	}
 	a.Outcome = verdict
 	if w.job().State == workflow.Succeeded && w.key == r.lastKey(j) {
-		r.end(j, workflow.Failed)
+		if r.end(j, workflow.Failed); r.conditions != nil {
+			r.conditions.overturned = true
+		}
 	}
 }

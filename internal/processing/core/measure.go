@@ -10,7 +10,7 @@ import (
 // pilots count as neither runs nor jobs.
 type Measures struct {
 	RunsEnded [workflow.RunCancelled + 1]uint64
-	Attempts  [workflow.CannotStart + 1]uint64 // by their final cause
+	Attempts  [workflow.Overdue + 1]uint64 // by their final cause
 
 	ReadyWait, Dispatch         Routes
 	DirectQueued, PilotsQueued  workflow.Histogram

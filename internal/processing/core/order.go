@@ -80,6 +80,7 @@ func (r *Run) mark(j workflow.JobIndex) *workflow.Mark {
 // that a site has and has not started.
 func (r *Run) reconsider() {
 	r.ready.refill()
+	r.conditions.noteAll()
 	r.site.readjust()
 	r.emptyLines()
 }

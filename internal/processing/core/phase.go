@@ -24,7 +24,7 @@ func (r *Run) Phase() workflow.RunState {
 // idle reports whether every job that is left is paused, or waits for one that is, or for its place.
 func (r *Run) idle() bool {
 	crowdedOut := r.tallies.paused[workflow.Running] > 0 && (r.room() <= 0 || r.site.batch == nil && !r.core.ordered)
-	return r.unpaused(workflow.Queued)+r.unpaused(workflow.Running) == 0 && (r.unpaused(workflow.Ready) == 0 || crowdedOut) && !r.retrying()
+	return r.unpaused(workflow.Queued)+r.unpaused(workflow.Running) == 0 && (r.unpaused(workflow.Ready) == 0 || crowdedOut) && !r.retrying() && !r.conditions.awaitsOutside()
 }
 
 // Trouble says what holds up the run as a whole, if anything does.

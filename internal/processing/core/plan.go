@@ -10,6 +10,8 @@ import (
 // plan works out all that follows from a run's spec, marks and jobs' statuses.
 func (r *Run) plan() {
 	w := r.w
+	r.conditions.abandon()
+	r.conditions, r.alarms = nil, newAlarms()
 	r.unmet = r.graph.ParentCounts()
 	r.doomed = make([]bool, r.graph.Size())
 	r.pending = make([]int, len(w.Joins))
@@ -49,6 +51,9 @@ func (r *Run) plan() {
 			r.pace.ended(job, r.predictedSeconds(j))
 		}
 	}
+	r.conditions = newConditions(r)
+	r.conditions.noteAll()
+	r.setDeadlines()
 }
 
 // replan is plan for a run that its site already has.
@@ -65,6 +70,7 @@ func (r *Run) replan() {
 // take gives the run a spec. Jobs of which nothing is saved are paused if the run is.
 func (r *Run) take(spec *workflow.Spec) {
 	r.spec, r.w, r.graph = spec, spec.Workflow, graph.New(spec.Workflow)
+	r.links = r.graph.WithConditions()
 	jobs, marked := len(r.w.Jobs), len(r.marks)
 	r.jobs = append(r.jobs, make([]workflow.JobStatus, jobs-len(r.jobs))...)
 	r.marks = append(r.marks, make([]workflow.Mark, jobs-marked)...)
@@ -92,7 +98,7 @@ func (r *Run) followMark(j workflow.JobIndex) {
 
 func (r *Run) rank() {
 	r.record.Priority = *cmp.Or(r.record.Overrides.Priority, &r.w.Priority)
-	r.ranks = r.graph.Ranks(r.DirectPriority, r.predictedSeconds)
+	r.ranks = r.links.Ranks(r.DirectPriority, r.predictedSeconds)
 }
 
 // DirectPriority is a job's own priority plus its run's.

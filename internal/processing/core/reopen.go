@@ -9,7 +9,9 @@ import (
 func (r *Run) reopen(j workflow.JobIndex) {
 	onlyMarked := r.onlyMarked(j)
 	r.mark(j).Cancelled = false
-	switch job := &r.jobs[j]; {
+	job := &r.jobs[j]
+	job.Released, job.Untaken, job.Late = false, false, false
+	switch {
 	case job.State.Active():
 		r.recast(j, workflow.Cancelled)
 		job.Again = true
@@ -50,7 +52,7 @@ func (r *Run) goOn(reopened []workflow.JobIndex, effect *Effect) {
 	doomed := make([]bool, r.graph.Size())
 	for blame, culprit := range r.eachJob {
 		if blocks(culprit) {
-			r.descend(blame, doomed, func(j workflow.JobIndex) {
+			descend(r.graph, blame, doomed, func(j workflow.JobIndex) {
 				job := &r.jobs[j]
 				if !job.Fate().Ended() || skippedForAnother(job) && job.Blame != blame {
 					r.recast(j, workflow.Skipped)

@@ -72,13 +72,20 @@ func (o Rerun) carryOut(r *Run, chosen Choice, effect *Effect) {
 	}
 	for _, j := range seeds {
 		r.jobs[j].Waived = false // those downstream stay skipped, as their owner wished
-		r.descend(j, again, func(workflow.JobIndex) {})
+		descend(r.links, j, again, func(workflow.JobIndex) {})
 	}
 	var reopened []workflow.JobIndex
 	for j, job := range r.eachJob {
 		if again[j] && !job.Waived && !job.Again && (!job.State.Pending() || r.lastTry(j) != nil || int(j) >= known) {
 			reopened, effect.Changed = append(reopened, j), effect.Changed || !skippedForAnother(job)
 			r.reopen(j)
+		} else if again[j] && job.Released && job.State.Pending() {
+			job.Released = false
+			r.touch(j)
+		}
+		if at := r.deadline(j); again[j] && at != 0 && at <= r.core.now {
+			job.Excused = true
+			r.touch(j)
 		}
 	}
 	r.goOn(reopened, effect)

@@ -103,7 +103,7 @@ func (x *restoration) followReruns(later []workflow.JobIndex) {
 	for _, j := range later {
 		if job := &x.jobs[j]; job.Fate().Ended() {
 			if overruled[j] = true; !skippedForAnother(job) {
-				x.descend(j, downstream, func(d workflow.JobIndex) {
+				descend(x.graph, j, downstream, func(d workflow.JobIndex) {
 					overruled[d] = overruled[d] || x.jobs[d].State.Ended() && !x.jobs[d].Waived
 				})
 			}

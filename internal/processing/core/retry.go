@@ -30,20 +30,24 @@ func (r *Run) lastTry(j workflow.JobIndex) *workflow.Attempt {
 
 // mayRetry decides on a job whose latest attempt has failed.
 func (r *Run) mayRetry(j workflow.JobIndex) bool {
-	job, policy := &r.jobs[j], r.w.TemplateOf(j).Retry
-	siteFaults, tries := 0, r.tries(j)
-	for i := range tries {
-		if siteFault(tries[i].Outcome) {
-			siteFaults++
-		}
-	}
-	switch outcome := job.Last().Outcome; {
+	switch outcome := r.jobs[j].Last().Outcome; {
 	case outcome.Cause == workflow.Rejection, r.lostSinceBackup(j):
 		return false
 	case siteFault(outcome):
-		return !policy.NotRestartable && siteFaults <= freeRestarts
+		return !r.w.TemplateOf(j).Retry.NotRestartable && r.siteFaults(j) <= freeRestarts
 	}
-	return len(tries)-siteFaults <= policy.Times
+	return r.retriesLeft(j)
+}
+
+func (r *Run) retriesLeft(j workflow.JobIndex) bool {
+	return len(r.tries(j))-r.siteFaults(j) <= r.w.TemplateOf(j).Retry.Times
+}
+
+func (r *Run) siteFaults(j workflow.JobIndex) (faults int) {
+	for _, a := range r.tries(j) {
+		faults += count(siteFault(a.Outcome))
+	}
+	return faults
 }
 
 // retryAt is when a job's delay after a failure is over; zero if it has none.

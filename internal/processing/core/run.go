@@ -13,6 +13,7 @@ type Run struct {
 	spec    *workflow.Spec
 	w       *workflow.Workflow
 	graph   *graph.Graph
+	links   *graph.Graph // graph with the jobs that conditions ask about
 	jobs    []workflow.JobStatus
 	marks   []workflow.Mark
 	tallies tallies
@@ -34,6 +35,8 @@ type Run struct {
 	ready       readyQueue
 	readyAt     []workflow.Instant // by job; zero if it has been ready since plannedAt
 	delayed     heap[delay]
+	conditions  *conditions // nil if it has none
+	alarms      alarms
 	setbacks    map[workflow.JobIndex]setback
 	active      map[workflow.JobIndex]struct{}
 	cores       int   // of the active jobs
@@ -93,6 +96,7 @@ func (r *Run) resume() {
 			r.occupy(j, +1)
 		}
 		r.countQueued(job, job.State, +1)
+		r.conditions.note(j) // a watch for hangs starts by the core's clock
 		for i := range job.Attempts {
 			if a := &job.Attempts[i]; a.Handle != nil && (a.Provisional || a.Outcome.Cause == workflow.NotEnded) {
 				r.site.rewatch(r, r.key(j, i+1))
@@ -111,7 +115,7 @@ func (r *Run) lastKey(j workflow.JobIndex) workflow.AttemptKey {
 
 // enqueue puts a job that has not started where it waits, and returns its state.
 func (r *Run) enqueue(j workflow.JobIndex) workflow.JobState {
-	if r.unmet[j] > 0 {
+	if r.unmet[j] > 0 || r.gated(j) {
 		return workflow.Waiting
 	}
 	if until := r.retryAt(j); until != 0 {
@@ -137,7 +141,10 @@ func (r *Run) satisfy(n workflow.Node, freed func(workflow.JobIndex)) {
 		slot := r.graph.Slot(d)
 		switch r.unmet[slot]--; {
 		case r.unmet[slot] > 0:
-		case d.IsJoin() || waived(&r.jobs[d.Job()]):
+		case d.IsJoin():
+			r.satisfy(d, freed)
+		case waived(&r.jobs[d.Job()]):
+			r.conditions.note(d.Job())
 			r.satisfy(d, freed)
 		default:
 			freed(d.Job())
@@ -179,19 +186,10 @@ func (r *Run) changes() workflow.Changes {
 // turn success into failure, until the run is settled.
 func (r *Run) conclude() {
 	counts, was := r.record.Counts, r.record.State
-	switch {
-	case counts.Ended() < counts.Total():
+	if counts.Ended() < counts.Total() {
 		return
-	case r.record.Cancelled:
-		r.record.State = workflow.RunCancelled
-	case counts[workflow.Failed] > 0:
-		r.record.State = workflow.RunFailed
-	case counts[workflow.Succeeded]+r.tallies.waived < counts.Total():
-		r.record.State = workflow.RunCancelled
-	default:
-		r.record.State = workflow.RunSucceeded
 	}
-	if r.record.State != was {
+	if r.record.State = r.verdict(); r.record.State != was {
 		r.note(workflow.Event{Kind: workflow.Completion, Detail: r.record.State.String()})
 		r.measureEnd()
 	}

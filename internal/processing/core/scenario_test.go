@@ -27,12 +27,14 @@ import (
 //	pause|freeze|resume|cancel|skip|rerun|priority|limit|move RUN [JOB...] [to=] [group=] [memory=]    (rerun takes a new workflow)
 //	adjusted [error] [JOB...]          to the last change of batch jobs, with those recalled
 //	terms [drained] [max-jobs=], retune SITE max-jobs=
+//	see NAME there|absent|old|hangs    what a probe finds; condition JOB shows its tree
 //	events
 //	join PILOT, cut-off PILOT, journal [JOB...]    for pilots, which are named p1, p2…
 //	pass DURATION, crash [unsaved], disk full|free, show, metrics
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		s := &scenario{driver: newDriver(), keys: map[string]workflow.AttemptKey{}, handles: map[string]workflow.Handle{}, sentAt: map[string]workflow.Instant{}, seats: map[string]workflow.WorkerID{}}
+		s.probed = map[workflow.ProbeKey]string{}
 		s.Attached(local, 0, nil)
 		datadriven.RunTest(t, path, s.play)
 	})
@@ -44,6 +46,7 @@ type scenario struct {
 	handles  map[string]workflow.Handle
 	sentAt   map[string]workflow.Instant
 	seats    map[string]workflow.WorkerID
+	probed   map[workflow.ProbeKey]string
 	lastID   int
 	poll     core.Poll
 	read     core.Read
@@ -97,6 +100,10 @@ func (s *scenario) play(t *testing.T, d *datadriven.TestData) string {
 		}
 	case "terms", "retune":
 		s.administer(d.Cmd, words)
+	case "see":
+		s.sight(words[0], words[1])
+	case "condition":
+		return s.showCondition(words[0])
 	case "events":
 		return s.events()
 	case "pass":
@@ -212,7 +219,7 @@ func (s *scenario) describe(actions core.Actions) string {
 			fmt.Fprintln(&out, "list")
 		}
 	}
-	return out.String() + s.describeChanges(actions) + s.describePilots(actions)
+	return out.String() + s.describeLooks(actions) + s.describeChanges(actions) + s.describePilots(actions)
 }
 
 func (s *scenario) pilotName(prefix string, id workflow.WorkerID) string {
@@ -294,9 +301,11 @@ func parseSpec(o map[string]string, input string) *workflow.Spec {
 		w.Jobs = append(w.Jobs, workflow.Job{
 			ID: words[0], After: parents(w, o["after"]), Group: group, Template: workflow.TemplateIndex(len(w.Templates)),
 			Estimate: duration("estimate"), Estimated: o["estimate"] != "",
+			When: parseCondition(w, o["when"]), Hung: parseCondition(w, o["hung"]),
 		})
 		w.Templates = append(w.Templates, workflow.Template{
 			Priority:  int32(number(o["priority"])),
+			Deadline:  workflow.Moment{After: duration("deadline")},
 			Resources: workflow.Resources{Nodes: 1, Cores: max(1, number(o["cores"])), Memory: size("memory"), Walltime: duration("walltime")},
 			Retry: workflow.Retry{
 				Times: number(o["retries"]), Delay: duration("retry-delay"), MaxMemory: size("max-memory"),

@@ -33,6 +33,9 @@ func (r *Run) obstacle() (cause string, passing bool) {
 	if outage := r.outage(); outage != "" {
 		return outage, true
 	}
+	if vigil := r.vigil(); vigil != "" {
+		return vigil, true
+	}
 	example := workflow.JobIndex(len(r.jobs))
 	for j := range r.active {
 		switch w := r.watchOf(j); {
@@ -83,6 +86,9 @@ func (p *pool) blockedPilots() (cause string) {
 func (r *Run) stallDue() workflow.Instant {
 	if r.blockedSince == 0 {
 		return 0
+	}
+	if r.outage() == "" && r.vigil() != "" {
+		return r.blockedSince.Add(r.stallAfter())
 	}
 	return r.blockedSince.Add(2 * cmp.Or(r.site.config.PollInterval, localPatience))
 }

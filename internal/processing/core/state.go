@@ -34,6 +34,7 @@ func (r *Run) setState(j workflow.JobIndex, state workflow.JobState) {
 	job.State = state
 	r.tally(j, +1)
 	r.measureReadiness(j, old)
+	r.conditions.note(j)
 	r.countQueued(job, old, -1)
 	r.countQueued(job, state, +1)
 	for _, l := range r.pooled {

@@ -72,11 +72,13 @@ type reasonKind struct {
 	batchReason    string
 	paused, waived bool
 	presumed       bool
+	untaken, late  bool
+	waitsOn        workflow.ConditionKind
 }
 
 func (r *Run) reasonKind(j workflow.JobIndex) reasonKind {
 	job := &r.jobs[j]
-	kind := reasonKind{state: job.State, paused: r.paused(j), waived: job.Waived, presumed: job.Waived && job.Presumed}
+	kind := reasonKind{state: job.State, paused: r.paused(j), waived: job.Waived, presumed: job.Waived && job.Presumed, untaken: job.Untaken, late: job.Late}
 	if last := r.lastTry(j); last != nil && job.State != workflow.Ready {
 		kind.cause, kind.code, kind.attempts = last.Outcome.Cause, last.Outcome.Code, len(r.tries(j))
 	}
@@ -89,7 +91,10 @@ func (r *Run) reasonKind(j workflow.JobIndex) reasonKind {
 	case job.State.Active() && r.watchOf(j) != nil:
 		kind.batchReason, kind.presumed = cmp.Or(r.watchOf(j).refusal, r.watchOf(j).reason), r.mayBeLongOver(j)
 	case job.State == workflow.Waiting:
-		kind.batchReason = r.setbacks[j].message
+		if kind.batchReason = r.setbacks[j].message; r.unmet[j] == 0 && r.gated(j) {
+			leaf, _ := r.conditions.culprit(r.w.Jobs[j].When)
+			kind.waitsOn = r.w.Conditions[leaf].Kind
+		}
 	}
 	return kind
 }
@@ -127,17 +132,24 @@ func (r *Run) whySkipped(j workflow.JobIndex) string {
 		return "counts as done, since a job that depends on it started after the backup was made; whether it succeeded or was skipped is not known"
 	case r.jobs[j].Waived:
 		return "was skipped on request"
+	case r.jobs[j].Untaken:
+		return "is not run, because " + r.whyUntaken(j)
 	}
 	blame := r.jobs[j].Blame
 	what := "was cancelled"
 	if r.jobs[blame].State == workflow.Failed {
 		what = "failed"
+	} else if r.jobs[blame].Untaken {
+		what = "is not run, because its condition can no longer hold"
 	}
 	return fmt.Sprintf("depends on %s, which %s", r.w.Jobs[blame].ID, what)
 }
 
 func (r *Run) whyFailed(j workflow.JobIndex) string {
 	job := &r.jobs[j]
+	if job.Late {
+		return "missed its deadline of " + clock(r.deadline(j))
+	}
 	text := r.describeEnd(j)
 	if r.lostSinceBackup(j) {
 		return text + "; it may have run to its end after the backup was made, so skip it or rerun it"
@@ -169,6 +181,9 @@ func (r *Run) describeEnd(j workflow.JobIndex) string {
 func (r *Run) whyWaiting(j workflow.JobIndex) string {
 	if setback, ok := r.setbacks[j]; ok {
 		return r.whyNotSubmitted(setback.until, setback.message)
+	}
+	if r.unmet[j] == 0 && r.w.Jobs[j].When != workflow.NoCondition && (r.gated(j) || r.retryAt(j) == 0) {
+		return r.whyGated(j)
 	}
 	if r.unmet[j] == 0 {
 		return fmt.Sprintf("waits %s more before attempt %d, after %s",
@@ -269,6 +284,10 @@ func (r *Run) whyActive(j workflow.JobIndex) string {
 	switch {
 	case w != nil && w.stopErr != nil:
 		return "is to be stopped, but " + w.whyNotStopped()
+	case job.StopAs == workflow.Failed && job.Late:
+		return "is being stopped at its deadline"
+	case job.StopAs == workflow.Failed:
+		return "is being stopped as hung"
 	case job.Again:
 		return "is being stopped, to run again"
 	case job.StopAs == workflow.Skipped:

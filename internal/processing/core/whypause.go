@@ -15,6 +15,8 @@ func (r *Run) whyPaused(j workflow.JobIndex) string {
 		return "is paused, and may have run since the backup that it was restored from"
 	case job.State.Pending() && r.lastTry(j) != nil:
 		return "is paused, after " + r.describeEnd(j)
+	case job.State.Pending() && r.gated(j):
+		return "is paused, and its condition is not tested meanwhile"
 	case job.State.Pending():
 		return "is paused"
 	case r.watchOf(j) != nil:

@@ -11,13 +11,24 @@ import (
 // that wait for it.
 type Graph struct {
 	w          *workflow.Workflow
+	conditions bool    // their links count too
 	first      []int32 // by slot: where the node's dependants start
 	dependants []workflow.Node
 }
 
-// New indexes w, which may have cycles.
-func New(w *workflow.Workflow) *Graph {
-	g := &Graph{w: w, first: make([]int32, len(w.Jobs)+len(w.Joins)+1)}
+// New indexes w, which may have cycles, by After alone.
+func New(w *workflow.Workflow) *Graph { return index(w, false) }
+
+// WithConditions also has a job follow those that its When asks about.
+func (g *Graph) WithConditions() *Graph {
+	if len(g.w.Conditions) == 0 {
+		return g
+	}
+	return index(g.w, true)
+}
+
+func index(w *workflow.Workflow, conditions bool) *Graph {
+	g := &Graph{w: w, conditions: conditions, first: make([]int32, len(w.Jobs)+len(w.Joins)+1)}
 	g.eachLink(func(from, _ workflow.Node) { g.first[g.Slot(from)+1]++ })
 	for i := 1; i < len(g.first); i++ {
 		g.first[i] += g.first[i-1]
@@ -35,6 +46,13 @@ func (g *Graph) eachLink(visit func(from, to workflow.Node)) {
 	for j := range g.w.Jobs {
 		for _, parent := range g.w.Jobs[j].After {
 			visit(parent, workflow.JobNode(workflow.JobIndex(j)))
+		}
+		if g.conditions {
+			for _, leaf := range g.w.Leaves(g.w.Jobs[j].When) {
+				if leaf.Kind.OnJobs() {
+					visit(leaf.Jobs, workflow.JobNode(workflow.JobIndex(j)))
+				}
+			}
 		}
 	}
 	for j := range g.w.Joins {

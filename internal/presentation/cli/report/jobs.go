@@ -7,6 +7,7 @@ import (
 	"time"
 
 	pb "sluice/api/sluice/v1"
+	"sluice/internal/presentation/cli/shape"
 	"sluice/internal/presentation/cli/text"
 	"sluice/internal/workflow"
 )
@@ -48,6 +49,7 @@ func Job(out *text.Printer, why *pb.WhyResponse, detail *pb.JobDetail, now time.
 	}
 	facts.Fact("log", text.Plain.Of(detail.Job.LastAttempt.GetLogPath()))
 	facts.Flush()
+	condition(out, why)
 
 	if len(detail.History) > 0 {
 		out.Print(nil)
@@ -59,6 +61,24 @@ func Job(out *text.Printer, why *pb.WhyResponse, detail *pb.JobDetail, now time.
 	}
 	attempts.Flush()
 	printHints(out, remediesFor(why, detail.Job.Id))
+}
+
+var truthStyles = map[pb.Truth]text.Style{pb.Truth_TRUTH_YES: text.Green, pb.Truth_TRUTH_UNKNOWN: text.Yellow, pb.Truth_TRUTH_NEVER: text.Red}
+
+func condition(out *text.Printer, why *pb.WhyResponse) {
+	if len(why.Condition) == 0 {
+		return
+	}
+	title := "WAITS FOR"
+	if why.ForHang {
+		title = "IS HUNG GIVEN"
+	}
+	out.Print(nil)
+	table := text.NewTable(out, "HOLDS", title, "NOW")
+	for _, part := range why.Condition {
+		table.Row(truthStyles[part.Truth].Of(shape.Word(part.Truth)), text.Plain.Of(strings.Repeat("  ", int(part.Depth))+part.Text), text.Plain.Of(part.Detail))
+	}
+	table.Flush()
 }
 
 // Explanation says in one line what state a job is in, and why.

@@ -13,7 +13,7 @@ import (
 
 // An Enum is one of the API's sets of names.
 type Enum interface {
-	pb.Verdict | pb.RunState | pb.JobState | pb.Cause | pb.EventKind | pb.Presence
+	pb.Verdict | pb.RunState | pb.JobState | pb.Cause | pb.EventKind | pb.Presence | pb.Truth
 	fmt.Stringer
 }
 
@@ -92,6 +92,17 @@ type Why struct {
 	Run     Run        `json:"run"`
 	Reasons []Reason   `json:"reasons"`
 	Job     *JobDetail `json:"job,omitempty"`
+	// At most one of these is there.
+	Condition     []ConditionPart `json:"condition,omitempty"`
+	HangCondition []ConditionPart `json:"hang_condition,omitempty"`
+}
+
+// A ConditionPart is one line of a condition's tree.
+type ConditionPart struct {
+	Depth  int32  `json:"depth"`
+	Text   string `json:"text"`
+	Detail string `json:"detail"`
+	Holds  string `json:"holds"`
 }
 
 // A Reason is why some jobs wait or did not succeed.
@@ -107,6 +118,13 @@ func OfWhy(reply *pb.WhyResponse, job *pb.JobDetail) Why {
 	why := Why{Run: OfRun(reply.Run), Reasons: []Reason{}}
 	for _, r := range reply.Reasons {
 		why.Reasons = append(why.Reasons, Reason{Job: r.Job, State: Word(r.State), Count: r.Count, Text: r.Text})
+	}
+	tree := &why.Condition
+	if reply.ForHang {
+		tree = &why.HangCondition
+	}
+	for _, p := range reply.Condition {
+		*tree = append(*tree, ConditionPart{p.Depth, p.Text, p.Detail, Word(p.Truth)})
 	}
 	if job != nil {
 		why.Job = new(ofJobDetail(job))
