@@ -198,11 +198,19 @@ func (r *Run) followConditions() {
 		r.letGo(j)
 	}
 	c.saved = nil
+	c.reviewStirred()
+	r.heard = true
+}
+
+func (c *conditions) reviewStirred() {
+	if c == nil {
+		return
+	}
 	for i := 0; i < len(c.stirred); i++ {
 		c.stirred[i].stirred = false
 		c.review(c.stirred[i])
 	}
-	c.stirred, r.heard = c.stirred[:0], true
+	c.stirred = c.stirred[:0]
 }
 
 func (c *conditions) review(g *gate) {

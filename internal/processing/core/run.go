@@ -189,6 +189,7 @@ func (r *Run) conclude() {
 	if counts.Ended() < counts.Total() {
 		return
 	}
+	r.conditions.reviewStirred() // which stops its last probes
 	if r.record.State = r.verdict(); r.record.State != was {
 		r.note(workflow.Event{Kind: workflow.Completion, Detail: r.record.State.String()})
 		r.measureEnd()

@@ -288,6 +288,8 @@ func (r *Run) whyActive(j workflow.JobIndex) string {
 		return "is being stopped at its deadline"
 	case job.StopAs == workflow.Failed:
 		return "is being stopped as hung"
+	case job.Again && r.gated(j) && r.conditions.truth(r.w.Jobs[j].When, asItIs, Holds) == Never:
+		return "is being stopped, because " + r.whyUntaken(j)
 	case job.Again:
 		return "is being stopped, to run again"
 	case job.StopAs == workflow.Skipped:

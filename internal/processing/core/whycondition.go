@@ -97,6 +97,8 @@ func (c *conditions) stands(i workflow.ConditionIndex) string {
 		h := c.counts[condition.Jobs]
 		have, may := h.progress(kind)
 		return fmt.Sprintf("%d of %d %s, and %d more may", have, h.jobs, verbs[kind].past, may)
+	case kind.OnJobs() && (r.State(condition.Jobs.Job()) == workflow.Succeeded || r.State(condition.Jobs.Job()) == workflow.Failed):
+		return "it has " + r.State(condition.Jobs.Job()).String()
 	case kind.OnJobs():
 		return "it is " + r.State(condition.Jobs.Job()).String()
 	case kind == workflow.TimeReached && r.now() < c.when(condition.At):
@@ -135,8 +137,18 @@ func (c *conditions) culprit(i workflow.ConditionIndex) (leaf workflow.Condition
 // lack words what keeps a condition from holding, without and with how that stands.
 func (c *conditions) lack(root workflow.ConditionIndex) (what, detail string) {
 	leaf, negated := c.culprit(root)
-	if what = c.asks(leaf); negated {
-		what = "the opposite of " + what
+	what = c.asks(leaf)
+	switch kind := c.run.w.Conditions[leaf].Kind; {
+	case !negated:
+	case kind == workflow.TimeReached:
+		what = "a time before " + strings.TrimPrefix(what, "the time ")
+	case kind == workflow.FileReady:
+		what = "the absence of " + what
+	case kind == workflow.TestPasses:
+		what = "the failure of " + what
+	default:
+		to := strings.LastIndex(what, " to ")
+		what = what[:to] + " not" + what[to:]
 	}
 	return what, c.stands(leaf)
 }
