@@ -54,9 +54,8 @@ type Attempt struct {
 
 	// InDoubt marks one whose end was not known when its run was restored from a backup.
 	InDoubt bool `cbor:"17,keyasint,omitempty"`
-	// CutFor, if set, is why Sluice stopped it as a failure, and CutAt when that became due.
-	CutFor Cause   `cbor:"18,keyasint,omitempty"`
-	CutAt  Instant `cbor:"19,keyasint,omitempty"`
+	// CutFor, if set, is why Sluice stopped it as a failure.
+	CutFor Cause `cbor:"18,keyasint,omitempty"`
 }
 
 // Usage is what a worker measured of an attempt.

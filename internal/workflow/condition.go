@@ -61,7 +61,10 @@ type Condition struct {
 }
 
 // The pace of a test that states none.
-const DefaultTestEvery, DefaultTestTimeout = 30 * time.Second, time.Minute
+const (
+	DefaultTestEvery   = 30 * time.Second
+	DefaultTestTimeout = time.Minute
+)
 
 // A Moment is a clock time, or a time after a run's submission. Its zero is never.
 type Moment struct {

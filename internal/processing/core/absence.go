@@ -18,7 +18,7 @@ func (w *watch) absent(poll Poll) {
 		if !r.blind || w.stopping() {
 			w.giveUp()
 		}
-	case w.stopping():
+	case w.forsaken():
 		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
 	case w.recalled != no && w.queued() && !r.blind:
 		w.giveUp()

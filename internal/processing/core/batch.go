@@ -70,6 +70,11 @@ func (w *watch) open() bool { return w.attempt().Outcome.Cause == workflow.NotEn
 
 func (w *watch) stopping() bool { return w.open() && w.job().StopAs.Ended() }
 
+// forsaken holds for an attempt whose outcome is of no more interest. One that was cut short may yet have succeeded first.
+func (w *watch) forsaken() bool {
+	return w.stopping() && (w.job().StopAs != workflow.Failed || w.queued())
+}
+
 // watchOf returns the watch on an active job, or nil if a worker has the job.
 func (r *Run) watchOf(j workflow.JobIndex) *watch {
 	if r.jobs[j].Last().Handle == nil {

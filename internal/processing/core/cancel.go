@@ -91,6 +91,7 @@ func (r *Run) skipDescendants(blame workflow.JobIndex) {
 		if r.stop(j, workflow.Skipped) {
 			r.jobs[j].Blame = blame
 		}
+		r.conditions.note(j)
 	})
 }
 

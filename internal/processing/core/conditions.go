@@ -62,7 +62,10 @@ func newConditions(r *Run) *conditions {
 		stages: make([]stage, len(r.jobs)), at: map[workflow.JobIndex]*gate{}, graceEnds: map[workflow.JobIndex]workflow.Instant{},
 		wanted: map[workflow.ConditionIndex]int{}, sightings: map[workflow.ConditionIndex]workflow.Sighting{},
 	}
-	for j := range r.eachJob {
+	for j, job := range r.eachJob {
+		if job.State.Ended() && job.State != workflow.Succeeded && !job.Waived {
+			descend(r.graph, j, r.doomed, func(workflow.JobIndex) {})
+		}
 		for _, key := range [...]gateKey{{r.w.Jobs[j].When, false}, {r.w.Jobs[j].Hung, true}} {
 			if key.root == workflow.NoCondition {
 				continue
@@ -221,7 +224,7 @@ func (c *conditions) review(g *gate) {
 	case g.truth >= Holds:
 		for _, j := range present() {
 			if g.forHang {
-				r.cutShort(j, workflow.Hung, r.core.now)
+				r.cutShort(j, workflow.Hung)
 			} else {
 				c.release(j, g)
 			}

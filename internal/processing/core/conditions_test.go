@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -216,4 +217,49 @@ func holds(w *workflow.Workflow, i workflow.ConditionIndex, states []workflow.Jo
 		}
 	}
 	return have >= c.Need
+}
+
+// TestRandomRunsWithConditions puts every kind of condition through the world's faults and orders.
+func TestRandomRunsWithConditions(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := liveAtRandom(t, func(w *workflow.Workflow) {
+			for j := range w.Jobs {
+				leaves := []string{"file:f", "not,file:f", "time:10m", "not,time:10m"}
+				for kind := range strings.FieldsSeq("succeeded failed ended started") {
+					if j > 0 {
+						leaf := fmt.Sprint(kind, ":j", rapid.IntRange(0, j-1).Draw(t, "job"))
+						leaves = append(leaves, leaf, leaf, "not,"+leaf)
+					}
+				}
+				a, b := rapid.SampledFrom(leaves).Draw(t, "a"), rapid.SampledFrom(leaves).Draw(t, "b")
+				if a == "not,"+b || b == "not,"+a {
+					b = a // or it could wait for ever
+				}
+				w.Jobs[j].When = parseCondition(w, rapid.SampledFrom([]string{"", a, "and2," + a + "," + b, "or2," + a + "," + b}).Draw(t, "when"))
+				w.Jobs[j].Hung = parseCondition(w, rapid.SampledFrom([]string{"", "", "file:log", b}).Draw(t, "hung"))
+				w.Templates[j].Deadline.After = rapid.SampledFrom([]time.Duration{0, 0, 0, time.Minute, 20 * time.Minute}).Draw(t, "deadline")
+			}
+		})
+		if w.decide(); len(w.looks) > 0 {
+			t.Fatalf("%v are still looked at", w.looks)
+		}
+	})
+}
+
+func (w *world) followLooks(looks []core.Look) {
+	for _, look := range looks {
+		if key := look.Probe.Key; w.looks[key] != look.Stop {
+			w.t.Fatalf("%v is started twice, or stopped without a start", key)
+		} else if w.looks[key] = true; look.Stop {
+			delete(w.looks, key)
+		}
+	}
+}
+
+// answerLooks has all files come and go in turns.
+func (w *world) answerLooks() {
+	w.sightings++
+	for _, key := range slices.SortedFunc(maps.Keys(w.looks), func(a, b workflow.ProbeKey) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
+		w.Sighted([]workflow.Sighting{{Key: key, At: w.now, Exists: w.sightings%2 == 0}})
+	}
 }

@@ -178,7 +178,7 @@ func (w *watch) judged(verdict workflow.Outcome) {
 	switch {
 	case !w.open():
 		w.review(verdict)
-	case w.stopping():
+	case w.forsaken():
 		r.finish(j, r.core.now, workflow.Outcome{Cause: workflow.Cancellation})
 	case verdict.Cause == workflow.Cancellation && w.recalled != no && w.queued():
 		w.giveUp()

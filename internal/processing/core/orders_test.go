@@ -3,6 +3,7 @@ package core_test
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"pgregory.net/rapid"
 
@@ -86,7 +87,7 @@ func (w *world) spend(id workflow.RunID) {
 	for j := range workflow.JobIndex(len(run.Spec().Workflow.Jobs)) {
 		if job := run.Job(j); job.State != workflow.Succeeded {
 			for _, a := range job.Attempts {
-				if key := (workflow.AttemptKey{Run: id, Job: j, Number: a.Number}); a.Outcome.Cause != workflow.NotEnded || job.Reason == "is being stopped, to run again" || job.State == workflow.Skipped {
+				if key := (workflow.AttemptKey{Run: id, Job: j, Number: a.Number}); a.Outcome.Cause != workflow.NotEnded || strings.HasPrefix(job.Reason, "is being stopped, ") || job.State == workflow.Skipped {
 					w.past(id).spent[key] = true
 				}
 			}

@@ -29,30 +29,30 @@ func (r *Run) setDeadlines() {
 	for _, at := range slices.Sorted(maps.Keys(due)) {
 		r.alarms.set(at, func() {
 			for _, j := range due[at] {
-				r.miss(j, at)
+				r.miss(j)
 			}
 		})
 	}
 }
 
 // miss fails a job whose deadline has come, unless it is over.
-func (r *Run) miss(j workflow.JobIndex, deadline workflow.Instant) {
+func (r *Run) miss(j workflow.JobIndex) {
 	switch job := &r.jobs[j]; {
 	case job.Fate().Ended():
 	case job.State.Active():
 		job.Late = true
-		r.cutShort(j, workflow.Overdue, deadline)
+		r.cutShort(j, workflow.Overdue)
 	default:
 		job.Late = true
 		r.end(j, workflow.Failed)
 	}
 }
 
-// cutShort stops an attempt as a failure, unless it turns out to have succeeded by a time.
-func (r *Run) cutShort(j workflow.JobIndex, cause workflow.Cause, at workflow.Instant) {
+// cutShort stops an attempt as a failure, unless it turns out to have succeeded first.
+func (r *Run) cutShort(j workflow.JobIndex, cause workflow.Cause) {
 	job := &r.jobs[j]
 	if !job.Stopping() {
-		job.Last().CutFor, job.Last().CutAt = cause, at
+		job.Last().CutFor = cause
 	}
 	r.stop(j, workflow.Failed)
 	job.Again = cause == workflow.Hung && r.retriesLeft(j)
@@ -61,11 +61,10 @@ func (r *Run) cutShort(j workflow.JobIndex, cause workflow.Cause, at workflow.In
 
 // afterCut gives the true outcome of an attempt that was cut short. The engine may
 // have been away, and the attempt long over, when that was decided.
-func (r *Run) afterCut(j workflow.JobIndex, at workflow.Instant, outcome workflow.Outcome) workflow.Outcome {
+func (r *Run) afterCut(j workflow.JobIndex, outcome workflow.Outcome) workflow.Outcome {
 	job := &r.jobs[j]
-	a := job.Last()
-	if outcome.Cause != workflow.Success || at > a.CutAt {
-		return workflow.Outcome{Cause: a.CutFor}
+	if outcome.Cause != workflow.Success {
+		return workflow.Outcome{Cause: job.Last().CutFor}
 	}
 	if job.StopAs == workflow.Failed {
 		r.tally(j, -1)

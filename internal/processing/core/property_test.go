@@ -24,22 +24,26 @@ func TestMain(m *testing.M) {
 
 // TestRandomRuns drives random graphs through random events, faults and crashes.
 func TestRandomRuns(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w := &world{driver: newDriver(), t: t, ledger: map[workflow.AttemptKey]workflow.Cause{}}
-		w.pasts, w.frozenByWorker = map[workflow.RunID]*past{}, map[workflow.AttemptKey]bool{}
-		w.workers = []*fakeWorker{{world: w}}
-		siteLimit := rapid.IntRange(0, 6).Draw(t, "site limit")
-		steered := rapid.Bool().Draw(t, "steered")
-		submit := func() {
-			if len(w.order) < 3 {
-				w.submit(workflow.RunID(fmt.Sprint("run", len(w.order))), randomSpec(t, siteLimit))
-			}
+	rapid.Check(t, func(t *rapid.T) { liveAtRandom(t, func(*workflow.Workflow) {}).checkResults() })
+}
+
+func liveAtRandom(t *rapid.T, adorn func(*workflow.Workflow)) *world {
+	w := &world{driver: newDriver(), t: t, ledger: map[workflow.AttemptKey]workflow.Cause{}}
+	w.pasts, w.frozenByWorker = map[workflow.RunID]*past{}, map[workflow.AttemptKey]bool{}
+	w.workers, w.looks = []*fakeWorker{{world: w}}, map[workflow.ProbeKey]bool{}
+	siteLimit := rapid.IntRange(0, 6).Draw(t, "site limit")
+	steered := rapid.Bool().Draw(t, "steered")
+	submit := func() {
+		if len(w.order) < 3 {
+			spec := randomSpec(t, siteLimit)
+			adorn(spec.Workflow)
+			w.submit(workflow.RunID(fmt.Sprint("run", len(w.order))), spec)
 		}
-		submit()
-		t.Repeat(w.actions(submit, steered))
-		w.drain()
-		w.checkResults()
-	})
+	}
+	submit()
+	t.Repeat(w.actions(submit, steered))
+	w.drain()
+	return w
 }
 
 func (w *world) actions(submit func(), steered bool) map[string]func(*rapid.T) {
@@ -94,7 +98,7 @@ func (w *world) round(ends int) {
 			}
 		},
 		w.hearWorker, w.readSpool, func() { w.answerPolls(true) }, func() { w.answerStops(true) }, func() { w.answerPilots(true) },
-		func() { w.answerAdjusts(true, true) },
+		func() { w.answerAdjusts(true, true) }, w.answerLooks,
 	} {
 		event()
 		w.decide()

@@ -85,6 +85,8 @@ func (r *Run) stageOf(j workflow.JobIndex) (s stage) {
 	switch {
 	case r.done(j):
 		return hasSucceeded | hasEnded | hasStarted
+	case waived(job) && r.doomed[j]: // it will never count as done
+		return hasEnded | neverStarted
 	case waived(job), job.Again && job.StopAs != workflow.Failed: // it starts afresh
 		return 0
 	case job.State == workflow.Failed:

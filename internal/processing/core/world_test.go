@@ -17,6 +17,8 @@ const localCores = 3
 // A world is workers and a batch system that misbehave at random, round a core
 // that crashes at random. It keeps its own ledger of what really ran.
 type world struct {
+	looks     map[workflow.ProbeKey]bool // the probes that are running
+	sightings int
 	*driver
 	t *rapid.T
 
@@ -51,6 +53,7 @@ type batchJob struct {
 
 func (w *world) decide() {
 	actions := w.Decide()
+	w.followLooks(actions.Look)
 	for _, start := range actions.Start {
 		delete(w.past(start.Task.Key.Run).spent, start.Task.Key) // it was withdrawn, and its number is used again
 	}
@@ -95,6 +98,7 @@ func (w *world) commit() {
 }
 
 func (w *world) crashEngine() {
+	clear(w.looks)
 	if rapid.Bool().Draw(w.t, "orders arrive") {
 		w.readOrders()
 	}
