@@ -20,6 +20,7 @@ import (
 	"sluice/internal/control/home"
 	"sluice/internal/data/store"
 	"sluice/internal/interface/login"
+	"sluice/internal/interface/probe"
 	"sluice/internal/interface/worker"
 	"sluice/internal/interface/wrapper"
 	"sluice/internal/processing/core"
@@ -40,6 +41,7 @@ type Engine struct {
 	home   home.Home
 	store  *store.Store
 	spools *wrapper.Spools
+	prober *probe.Prober
 	life   string // tells this engine's tokens and cursors from another's
 	opened time.Time
 
@@ -85,6 +87,7 @@ func Open(h home.Home, lease *home.Lease, config home.Config, terms workflow.Ter
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	e.core.SetTerms(terms)
 	e.hooks = newHookLines(e.ctx)
+	e.prober = probe.New(e.ctx, e.fetchSightings)
 	e.spools = wrapper.NewSpools(e.deliverRecords)
 	if err = e.recover(); err == nil {
 		e.closeWorkers, err = worker.Listen(h.Dir, h.WorkerSocket(), workerEvents{e})

@@ -88,6 +88,7 @@ func (e *Engine) step() {
 func (e *Engine) act() {
 	actions := e.core.Decide()
 	e.orderWorkers(actions)
+	e.orderLooks(actions.Look)
 	for _, order := range actions.Recruit {
 		go e.recruit(order)
 	}

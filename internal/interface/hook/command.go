@@ -8,43 +8,31 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"syscall"
 	"time"
 
+	"sluice/internal/interface/command"
 	"sluice/internal/workflow"
 )
 
-// prelude takes the umask, the directory and the command. It leaves a watchman who
-// kills the group if descriptor 3 closes without a word, as when the engine dies.
-// The directory is entered here, since one that hangs would hang a forking engine. If it
-// is gone, which may be what the hook is to tell of, the hook runs in no directory at all.
-const prelude = `(read -r <&3 || kill -KILL 0 &) </dev/null >/dev/null 2>&1
-umask "$1" && { cd -- "$2" || { cd "$(mktemp -d)" && rmdir "$PWD"; }; } && exec /bin/bash --norc -e -o pipefail -c "$3" 3<&-`
+// If the directory is gone, which may be what the hook is to tell of, the hook runs in no directory at all.
+const enter = `cd -- "$2" || { cd "$(mktemp -d)" && rmdir "$PWD"; }`
 
 func run(ctx context.Context, h workflow.Hook, o Occasion) error {
-	watched, lifeline, err := os.Pipe()
+	f := o.facts()
+	cmd, err := command.Tie(ctx, o.Context, f.variables(), o.Run.Dir, enter, h.Command)
 	if err != nil {
 		return fmt.Errorf("the command could not start: %w", err)
 	}
-	defer watched.Close()
-	defer lifeline.Close()
-	f := o.facts()
+	defer cmd.Close()
 	output := &log{
 		path:    filepath.Join(o.Run.Folder, "hooks.log"),
 		heading: fmt.Sprintf("== %s %s, %s\n", time.Now().Format(time.RFC3339), f.Event, h.Source),
 	}
 	defer output.close()
 
-	argv := o.Context.WithStackLimit([]string{"/bin/bash", "--norc", "-c", prelude, "hook", fmt.Sprintf("%03o", o.Context.Umask), o.Run.Dir, h.Command})
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env = slices.Concat(o.Context.Env, f.variables())
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = bytes.NewReader(f.json()), output, output, []*os.File{watched}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(f.json()), output, output
 	err = cmd.Run()
-	_, _ = lifeline.WriteString("\n") // what it left in the background may stay, as a mailer's delivery must
+	cmd.Spare() // as a mailer's delivery must be
 	switch {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return nil
