@@ -168,10 +168,13 @@ func (w *Workflow) Predicted(j JobIndex) time.Duration {
 
 // VarsOf returns the variables that the workflow sets for job j, outermost
 // first. Of two with one name, the inner or later one is kept.
-func (w *Workflow) VarsOf(j JobIndex) []Var {
+func (w *Workflow) VarsOf(j JobIndex) []Var { return w.VarsIn(w.Jobs[j].Scope) }
+
+// VarsIn is VarsOf for any job of a scope.
+func (w *Workflow) VarsIn(scope ScopeIndex) []Var {
 	var vars []Var
 	seen := map[string]bool{}
-	for s := w.Jobs[j].Scope; ; s = w.Scopes[s].Parent {
+	for s := scope; ; s = w.Scopes[s].Parent {
 		for _, v := range slices.Backward(w.Scopes[s].Vars) {
 			if !seen[v.Name] {
 				seen[v.Name] = true

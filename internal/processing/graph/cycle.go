@@ -40,7 +40,7 @@ func (g *Graph) unorderedParent(n workflow.Node, ordered []bool) workflow.Node {
 		members := g.w.Joins[n.Join()].Members
 		return workflow.JobNode(members[slices.IndexFunc(members, func(j workflow.JobIndex) bool { return !ordered[j] })])
 	}
-	after := g.w.Jobs[n.Job()].After
+	after := g.parents(n.Job(), nil)
 	return after[slices.IndexFunc(after, func(parent workflow.Node) bool { return !ordered[g.Slot(parent)] })]
 }
 

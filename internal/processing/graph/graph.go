@@ -43,16 +43,10 @@ func index(w *workflow.Workflow, conditions bool) *Graph {
 }
 
 func (g *Graph) eachLink(visit func(from, to workflow.Node)) {
-	for j := range g.w.Jobs {
-		for _, parent := range g.w.Jobs[j].After {
-			visit(parent, workflow.JobNode(workflow.JobIndex(j)))
-		}
-		if g.conditions {
-			for _, leaf := range g.w.Leaves(g.w.Jobs[j].When) {
-				if leaf.Kind.OnJobs() {
-					visit(leaf.Jobs, workflow.JobNode(workflow.JobIndex(j)))
-				}
-			}
+	room := make([]workflow.Node, 64)
+	for j := range workflow.JobIndex(len(g.w.Jobs)) {
+		for _, parent := range g.parents(j, room) {
+			visit(parent, workflow.JobNode(j))
 		}
 	}
 	for j := range g.w.Joins {
@@ -60,6 +54,22 @@ func (g *Graph) eachLink(visit func(from, to workflow.Node)) {
 			visit(workflow.JobNode(member), workflow.JoinNode(workflow.JoinIndex(j)))
 		}
 	}
+}
+
+// parents lists the nodes that job j waits for, each once. It may put them in room, which may be nil.
+func (g *Graph) parents(j workflow.JobIndex, room []workflow.Node) []workflow.Node {
+	job := &g.w.Jobs[j]
+	if !g.conditions || job.When == workflow.NoCondition {
+		return job.After
+	}
+	parents := append(room[:0], job.After...)
+	for _, leaf := range g.w.Leaves(job.When) {
+		if leaf.Kind.OnJobs() {
+			parents = append(parents, leaf.Jobs)
+		}
+	}
+	slices.Sort(parents)
+	return slices.Compact(parents)
 }
 
 // Size counts the nodes.

@@ -16,21 +16,23 @@ type Summary struct {
 	CriticalPathSeconds float64
 }
 
-// Summarize measures w, which must have no cycle.
+// Summarize measures w, which must have no cycle. A job counts as following all that its When asks about.
 func Summarize(w *workflow.Workflow) Summary {
 	// Whole nanoseconds add up without the rounding that fractions of seconds suffer.
 	nanoseconds := func(j workflow.JobIndex) float64 { return float64(w.Predicted(j)) }
 	var total, longest float64
-	for j, rank := range New(w).Ranks(func(workflow.JobIndex) int32 { return 0 }, nanoseconds)[:len(w.Jobs)] {
+	g := New(w).WithConditions()
+	for j, rank := range g.Ranks(func(workflow.JobIndex) int32 { return 0 }, nanoseconds)[:len(w.Jobs)] {
 		total += nanoseconds(workflow.JobIndex(j))
 		longest = max(longest, rank.Path)
 	}
-	return Summary{len(w.Jobs), countEdges(w), total / float64(time.Second), longest / float64(time.Second)}
+	return Summary{len(w.Jobs), g.countEdges(), total / float64(time.Second), longest / float64(time.Second)}
 }
 
 // countEdges visits the jobs sorted by their joins, largest join first, so that
 // a join's members are walked once for all the neighbours that share it.
-func countEdges(w *workflow.Workflow) int64 {
+func (g *Graph) countEdges() int64 {
+	w := g.w
 	type waiter struct {
 		after []workflow.Node
 		joins []workflow.Node
@@ -40,14 +42,15 @@ func countEdges(w *workflow.Workflow) int64 {
 	}
 	var edges int64
 	var waiters []waiter
-	for _, job := range w.Jobs {
-		if !slices.ContainsFunc(job.After, workflow.Node.IsJoin) {
-			edges += int64(len(job.After))
+	for j := range workflow.JobIndex(len(w.Jobs)) {
+		after := g.parents(j, nil)
+		if !slices.ContainsFunc(after, workflow.Node.IsJoin) {
+			edges += int64(len(after))
 			continue
 		}
-		joins := slices.DeleteFunc(slices.Clone(job.After), func(n workflow.Node) bool { return !n.IsJoin() })
+		joins := slices.DeleteFunc(slices.Clone(after), func(n workflow.Node) bool { return !n.IsJoin() })
 		slices.SortFunc(joins, largestFirst)
-		waiters = append(waiters, waiter{job.After, joins})
+		waiters = append(waiters, waiter{after, joins})
 	}
 	slices.SortFunc(waiters, func(a, b waiter) int { return slices.Compare(a.joins, b.joins) })
 

@@ -1,5 +1,5 @@
 // Package link resolves what jobs wait for, given as ids, group names and
-// patterns, into a workflow's After lists and Joins.
+// patterns, into a workflow's After lists and Joins. It also finds the jobs that conditions ask about.
 package link
 
 import (
@@ -25,6 +25,19 @@ type Span struct{ First, End workflow.JobIndex }
 
 func (s Span) size() int { return int(s.End - s.First) }
 
+// apartFrom reports whether s has jobs, and none of other's.
+func (s Span) apartFrom(other Span) bool {
+	return s.size() > 0 && (s.End <= other.First || other.End <= s.First)
+}
+
+func (s Span) appendTo(jobs []workflow.JobIndex) []workflow.JobIndex {
+	jobs = slices.Grow(jobs, s.size())
+	for j := s.First; j < s.End; j++ {
+		jobs = append(jobs, j)
+	}
+	return jobs
+}
+
 // A Wait makes some jobs wait for a job's id, a group's name or a pattern.
 // A pattern never matches the jobs that wait.
 type Wait struct {
@@ -44,6 +57,7 @@ type Plan struct {
 	Groups []Span // by GroupIndex
 	Waits  []Wait
 	Steps  []Step
+	Sets   [][]string // the names that conditions ask about together
 }
 
 // A Holder is what bears a name: Group, or Job if that is NoGroup.
@@ -64,12 +78,12 @@ type Faults struct {
 	Unmatched []int // indexes into Plan.Waits
 }
 
-// Resolve fills in w.Joins and each job's After.
-func Resolve(w *workflow.Workflow, plan Plan) (Faults, error) {
+// Resolve fills in w.Joins and each job's After, and returns the plan's sets.
+func Resolve(w *workflow.Workflow, plan Plan) (*Sets, Faults, error) {
 	l := &linker{w: w, plan: plan, groupJoins: map[workflow.GroupIndex]workflow.Node{}, room: MaxLinks}
 	l.indexNames()
 	if err := l.matchPatterns(); err != nil {
-		return l.faults, err
+		return nil, l.faults, err
 	}
 	l.links = make([]link, 0, len(plan.Waits)+len(plan.Steps))
 	for i, wait := range plan.Waits {
@@ -79,7 +93,7 @@ func Resolve(w *workflow.Workflow, plan Plan) (Faults, error) {
 			l.faults.Unmatched = append(l.faults.Unmatched, i)
 		}
 		if l.room < 0 {
-			return l.faults, ErrTooManyLinks
+			return nil, l.faults, ErrTooManyLinks
 		}
 	}
 	for _, step := range plan.Steps {
@@ -89,11 +103,11 @@ func Resolve(w *workflow.Workflow, plan Plan) (Faults, error) {
 			l.add(step.Jobs, l.joinSpan(step.Name, step.Before))
 		}
 		if l.room < 0 {
-			return l.faults, ErrTooManyLinks
+			return nil, l.faults, ErrTooManyLinks
 		}
 	}
 	l.fillAfter()
-	return l.faults, nil
+	return newSets(l), l.faults, nil
 }
 
 type link struct {
@@ -121,6 +135,13 @@ type pattern struct {
 	insiderMatch workflow.JobIndex
 }
 
+// within gives the range of the matches that lie in a span.
+func (p *pattern) within(jobs Span) (from, to int) {
+	from, _ = slices.BinarySearch(p.matches, jobs.First)
+	to, _ = slices.BinarySearch(p.matches, jobs.End)
+	return from, to
+}
+
 func (l *linker) indexNames() {
 	l.names = make(map[string]Holder, len(l.w.Jobs)+len(l.w.Groups))
 	claim := func(name string, holder Holder) {
@@ -141,12 +162,19 @@ func (l *linker) indexNames() {
 func (l *linker) matchPatterns() error {
 	l.patterns = map[string]*pattern{}
 	index := newTrie()
-	for _, wait := range l.plan.Waits {
-		if strings.Contains(wait.For, "*") && l.patterns[wait.For] == nil {
-			if l.patterns[wait.For] = index.add(wait.For); len(index.nodes) > maxTrieNodes {
-				return ErrTooIntricate
-			}
+	add := func(name string) {
+		if strings.Contains(name, "*") && l.patterns[name] == nil && len(index.nodes) <= maxTrieNodes {
+			l.patterns[name] = index.add(name)
 		}
+	}
+	for _, wait := range l.plan.Waits {
+		add(wait.For)
+	}
+	for _, name := range slices.Concat(l.plan.Sets...) {
+		add(name)
+	}
+	if len(index.nodes) > maxTrieNodes {
+		return ErrTooIntricate
 	}
 	if len(l.patterns) == 0 {
 		return nil
@@ -186,8 +214,7 @@ func (l *linker) joinGroup(g workflow.GroupIndex) (workflow.Node, bool) {
 }
 
 func (l *linker) joinPattern(p *pattern, wait Wait) (workflow.Node, bool) {
-	from, _ := slices.BinarySearch(p.matches, wait.Jobs.First)
-	to, _ := slices.BinarySearch(p.matches, wait.Jobs.End)
+	from, to := p.within(wait.Jobs)
 	insider := p.insider.jobs
 	switch {
 	case from == to:
@@ -198,7 +225,7 @@ func (l *linker) joinPattern(p *pattern, wait Wait) (workflow.Node, bool) {
 	case to-from == len(p.matches):
 		return 0, false
 	case insider == wait.Jobs:
-	case insider.size() > 0 && (insider.End <= wait.Jobs.First || wait.Jobs.End <= insider.First):
+	case insider.apartFrom(wait.Jobs):
 		// Two waiters that match each other are a cycle. One link shows it, where
 		// a join for each waiter would cost their number squared.
 		return workflow.JobNode(p.insiderMatch), true
@@ -210,11 +237,7 @@ func (l *linker) joinPattern(p *pattern, wait Wait) (workflow.Node, bool) {
 }
 
 func (l *linker) joinSpan(name string, jobs Span) workflow.Node {
-	members := make([]workflow.JobIndex, jobs.size())
-	for i := range members {
-		members[i] = jobs.First + workflow.JobIndex(i)
-	}
-	return l.join(name, members)
+	return l.join(name, jobs.appendTo(nil))
 }
 
 func (l *linker) join(name string, members []workflow.JobIndex) workflow.Node {

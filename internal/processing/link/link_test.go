@@ -55,7 +55,7 @@ func TestResolveAgreesWithMatch(t *testing.T) {
 			}
 		}
 
-		faults, err := Resolve(got, plan)
+		_, faults, err := Resolve(got, plan)
 		if err != nil || !slices.Equal(faults.Unmatched, unmatched) {
 			t.Fatalf("unmatched are %v, want %v; error %v", faults.Unmatched, unmatched, err)
 		}
@@ -73,7 +73,7 @@ func TestResolveAgreesWithMatch(t *testing.T) {
 
 func TestEqualPatternsShareAJoin(t *testing.T) {
 	w := withIDs("a1", "a2", "x", "y")
-	_, err := Resolve(w, Plan{Waits: []Wait{{Span{2, 3}, "a*"}, {Span{2, 3}, "a*"}, {Span{3, 4}, "a**"}}})
+	_, _, err := Resolve(w, Plan{Waits: []Wait{{Span{2, 3}, "a*"}, {Span{2, 3}, "a*"}, {Span{3, 4}, "a**"}}})
 	only := []workflow.Node{workflow.JoinNode(0)}
 	if err != nil || len(w.Joins) != 1 || !slices.Equal(w.Jobs[2].After, only) || !slices.Equal(w.Jobs[3].After, only) {
 		t.Errorf("got %+v, %v", w, err)

@@ -43,6 +43,12 @@ func Merge(old, edited *workflow.Workflow) *workflow.Workflow {
 		w.Templates = append(w.Templates, workflow.Template{Resources: workflow.Resources{Nodes: 1, Cores: 1}})
 	}
 	keepOrders(old, &w)
+	w.Conditions = slices.Clone(w.Conditions)
+	for i, c := range w.Conditions {
+		if c.Kind.OnJobs() && !c.Jobs.IsJoin() {
+			w.Conditions[i].Jobs = workflow.JobNode(place[c.Jobs.Job()])
+		}
+	}
 	w.Joins = slices.Clone(w.Joins)
 	for i, join := range edited.Joins {
 		members := make([]workflow.JobIndex, len(join.Members))

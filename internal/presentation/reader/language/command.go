@@ -24,10 +24,10 @@ func (c *compiler) command(e *xmldoc.Element) command {
 	c.check(e)
 	text := strings.TrimSpace(e.Text)
 	if text == "" && len(e.Children) == 0 {
-		c.add(c.at(e), "the <command> is empty", "write true for a job that does nothing")
+		c.add(c.at(e), fmt.Sprintf("the <%s> is empty", e.Name), "write true for a command that does nothing")
 	}
 	if err := checkText(text); err != nil {
-		c.refuse(&attribute{name: "command", at: c.at(e)}, err)
+		c.refuse(&attribute{name: e.Name, at: c.at(e)}, err)
 		return command{}
 	}
 	for _, l := range c.loops {

@@ -14,6 +14,7 @@ import (
 type program struct {
 	at                      workflow.Position
 	name, priority, maxJobs *attribute
+	stallAfter              *attribute
 	params                  []workflow.Var
 	hooks                   []hook
 	body                    *block
@@ -25,6 +26,7 @@ type block struct {
 	defaults []*setting
 	env      []envVar
 	items    []item
+	when     *condition // of a group
 	// lastDefault holds, by attribute, the latest default and how many items stood before it.
 	lastDefault map[string]placedDefault
 }
@@ -59,10 +61,11 @@ type compiler struct {
 func compile(r *reading, doc Document, given map[string]string) *program {
 	c := &compiler{reading: r, given: given, open: []string{doc.File}}
 	c.program = program{
-		at:       c.at(doc.Root),
-		name:     c.attribute(doc.Root, "name"),
-		priority: c.attribute(doc.Root, "priority"),
-		maxJobs:  c.attribute(doc.Root, "max-jobs"),
+		at:         c.at(doc.Root),
+		name:       c.attribute(doc.Root, "name"),
+		priority:   c.attribute(doc.Root, "priority"),
+		maxJobs:    c.attribute(doc.Root, "max-jobs"),
+		stallAfter: c.attribute(doc.Root, "stall-after"),
 	}
 	c.program.body = c.block(doc.Root, nil)
 	c.checkGiven()
@@ -106,6 +109,8 @@ func (c *compiler) fill(b *block, e *xmldoc.Element) {
 			c.defaults(child, b)
 		case "env":
 			b.env = c.env(child, b.env)
+		case "when":
+			c.soleCondition(child, &b.when)
 		case "param":
 			c.param(child)
 		case "hook":
@@ -176,7 +181,7 @@ func (c *compiler) env(e *xmldoc.Element, env []envVar) []envVar {
 	return append(env, envVar{name, c.attribute(e, "value")})
 }
 
-var listAttributes = []string{"after", "values", "modules", "shell"}
+var listAttributes = []string{"after", "jobs", "values", "modules", "shell"}
 
 // attribute compiles one of an element's attributes, or returns nil if it is not there.
 func (c *compiler) attribute(e *xmldoc.Element, name string) *attribute {

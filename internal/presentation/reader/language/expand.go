@@ -31,6 +31,11 @@ type expander struct {
 	jobSources   []*attribute       // by TemplateIndex
 	rows         []row              // of tables, each after those of its inner loops
 	unmatched    map[unmatched]bool // those reported
+
+	jobDrafts   []jobDrafts // ascending
+	groupDrafts map[workflow.GroupIndex]*draft
+	sets        map[string]link.SetIndex
+	conditions  map[conditionKey]workflow.ConditionIndex
 }
 
 func expand(r *reading, p *program) *expander {
@@ -38,12 +43,16 @@ func expand(r *reading, p *program) *expander {
 		reading: r,
 		file:    p.at.File,
 		w: &workflow.Workflow{
-			Priority: evaluate(r, p.priority, parsePriority),
-			MaxJobs:  evaluate(r, p.maxJobs, parseMaxJobs),
-			Scopes:   []workflow.Scope{{Vars: r.appendEnv(p.params, p.body.env)}},
-			Groups:   []workflow.Group{workflow.NoGroup: {}},
+			Priority:   evaluate(r, p.priority, parsePriority),
+			MaxJobs:    evaluate(r, p.maxJobs, parseMaxJobs),
+			StallAfter: evaluate(r, p.stallAfter, positive(workflow.ParseDuration)),
+			Scopes:     []workflow.Scope{{Vars: r.appendEnv(p.params, p.body.env)}},
+			Groups:     []workflow.Group{workflow.NoGroup: {}},
 		},
 		unmatched:    map[unmatched]bool{},
+		groupDrafts:  map[workflow.GroupIndex]*draft{},
+		sets:         map[string]link.SetIndex{},
+		conditions:   map[conditionKey]workflow.ConditionIndex{},
 		commands:     map[string]workflow.CommandIndex{},
 		sound:        map[string]bool{},
 		plan:         link.Plan{Groups: []link.Span{workflow.NoGroup: {}}},
@@ -90,6 +99,9 @@ func (b *block) leastJobs(x *expander) (jobs int) {
 func (x *expander) run(b *block, at workflow.Position, vars []workflow.Var) link.Span {
 	first, outer := x.nextJob(), x.scope
 	x.scope = x.newScope(at, x.appendEnv(vars, b.env))
+	if b.when != nil && x.group != workflow.NoGroup {
+		x.groupDrafts[x.group] = x.draft(b.when, x.scope)
+	}
 	for _, it := range b.items {
 		if !x.stopped {
 			it.expand(x)
@@ -162,21 +174,27 @@ func (x *expander) wait(after *attribute, jobs link.Span) {
 	if after == nil {
 		return
 	}
-	noWildcard := func(b *binding) string {
-		if strings.Contains(b.Value, "*") {
-			x.fail(after, fmt.Sprintf("after: ${%s} is %s, which matches no job, as a * in a value is not a wildcard", b.Name, brief(b.Value)),
-				"write the * in the attribute itself")
-			return ""
-		}
-		return b.Value
-	}
 	for _, w := range after.words {
-		if name, ok := x.substitute(after, w, noWildcard); ok && name != "" {
+		if name, ok := x.jobName(after, w); ok && name != "" {
 			x.spend(after.at, bytesPerEntry)
 			x.plan.Waits = append(x.plan.Waits, link.Wait{Jobs: jobs, For: name})
 			x.waitSources = append(x.waitSources, after)
 		}
 	}
+}
+
+// jobName gives one word of after or jobs: an id, a group's name or a pattern.
+func (x *expander) jobName(a *attribute, w word) (string, bool) {
+	plain := true
+	name, ok := x.substitute(a, w, func(b *binding) string {
+		if strings.Contains(b.Value, "*") {
+			plain = false
+			x.fail(a, fmt.Sprintf("%s: ${%s} is %s, which matches no job, as a * in a value is not a wildcard", a.name, b.Name, brief(b.Value)),
+				"write the * in the attribute itself")
+		}
+		return b.Value
+	})
+	return name, ok && plain
 }
 
 type group struct {

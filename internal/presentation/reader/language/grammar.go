@@ -1,6 +1,7 @@
 package language
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,40 +21,63 @@ type form struct {
 var (
 	settingNames = []string{
 		"cores", "nodes", "gpus", "memory", "walltime", "estimate", "priority", "queue", "account",
-		"retries", "retry-delay", "max-memory", "max-walltime", "restartable", "dir", "shell", "modules", "image",
+		"retries", "retry-delay", "max-memory", "max-walltime", "restartable", "dir", "shell", "modules", "image", "deadline",
 	}
-	blockContent = []string{"job", "foreach", "group", "include", "defaults", "env"}
-	loopSources  = []string{"range", "values", "csv", "glob"}
+	blockContent   = []string{"job", "foreach", "group", "include", "defaults", "env"}
+	conditionParts = []string{"succeeded", "failed", "ended", "started", "file", "time", "test", "and", "or", "not", "some"}
+	onJobs         = form{required: []string{"jobs"}, optional: []string{"at-least"}}
+	loopSources    = []string{"range", "values", "csv", "glob"}
 )
 
 // grammar is the whole language. A test holds schemas/workflow.xsd to it.
 var grammar = map[string]form{
-	"workflow": {optional: []string{"name", "priority", "max-jobs"}, children: append([]string{"param", "hook"}, blockContent...)},
+	"workflow": {optional: []string{"name", "priority", "max-jobs", "stall-after"}, children: append([]string{"param", "hook"}, blockContent...)},
 	"param":    {required: []string{"name"}, optional: []string{"value"}},
 	"hook":     {required: []string{"on"}, optional: []string{"url", "timeout"}, children: []string{"command"}},
 	"include":  {required: []string{"file"}},
 	"defaults": {optional: settingNames, children: []string{"env", "module", "slurm", "pbs"}},
-	"group":    {required: []string{"name"}, optional: []string{"max-jobs", "after"}, children: blockContent},
+	"group":    {required: []string{"name"}, optional: []string{"max-jobs", "after"}, children: append([]string{"when"}, blockContent...)},
 	"foreach":  {optional: append([]string{"var", "step", "serial"}, loopSources...), children: blockContent},
 	"job": {
 		required: []string{"id"},
 		optional: append([]string{"after"}, settingNames...),
-		children: []string{"command", "env", "module", "slurm", "pbs"},
+		children: []string{"command", "when", "hung", "env", "module", "slurm", "pbs"},
 	},
 	"command": {optional: []string{"verbatim"}, text: true},
 	"env":     {required: []string{"name", "value"}},
 	"module":  {required: []string{"name"}},
 	"slurm":   {required: []string{"option"}, optional: []string{"value"}},
 	"pbs":     {required: []string{"option"}, optional: []string{"value"}},
+
+	"when":      {children: conditionParts},
+	"hung":      {children: conditionParts},
+	"and":       {children: conditionParts},
+	"or":        {children: conditionParts},
+	"not":       {children: conditionParts},
+	"some":      {required: []string{"at-least"}, children: conditionParts},
+	"succeeded": onJobs,
+	"failed":    onJobs,
+	"ended":     onJobs,
+	"started":   onJobs,
+	"file":      {required: []string{"path"}, optional: []string{"min-size", "min-age"}},
+	"time":      {required: []string{"at"}},
+	"test":      {optional: []string{"every", "timeout", "verbatim"}, text: true},
 }
 
 // synonyms holds the words of other systems, which spelling alone would not suggest.
+// Each has one or more of ours, of which the place decides.
 var synonyms = map[string]string{
-	"task": "job", "loop": "foreach", "for": "foreach", "script": "command", "cmd": "command", "run": "command",
-	"depends": "after", "depends-on": "after", "needs": "after", "requires": "after", "name": "id", "id": "name",
+	"task": "job jobs", "loop": "foreach", "for": "foreach", "script": "command test", "cmd": "command test", "run": "command test",
+	"depends": "after", "depends-on": "after", "needs": "after", "requires": "after", "name": "id jobs path", "id": "name jobs",
 	"cpus": "cores", "cpu": "cores", "threads": "cores", "mem": "memory", "time": "walltime", "timeout": "walltime",
 	"partition": "queue", "container": "image", "cwd": "dir", "workdir": "dir", "retry": "retries",
-	"default": "value", "href": "file", "src": "file", "path": "file",
+	"default": "value", "href": "file", "src": "file path", "path": "file", "file": "path",
+	"dependency": "when", "condition": "when", "if": "when", "trigger": "when", "hangdependency": "hung", "sla": "deadline",
+	"taskdep": "succeeded", "metataskdep": "succeeded", "afterok": "succeeded", "success": "succeeded", "complete": "succeeded",
+	"afternotok": "failed", "failure": "failed", "aborted": "failed", "afterany": "ended", "finished": "ended", "done": "ended",
+	"datadep": "file", "exists": "file", "timedep": "time", "clock": "time", "sh": "test", "command": "test", "all": "and", "any": "or",
+	"metatask": "foreach jobs", "group": "jobs", "threshold": "at-least", "min": "at-least", "count": "at-least",
+	"age": "min-age", "size": "min-size", "interval": "every", "poke_interval": "every",
 }
 
 func (f form) takes(attribute string) bool {
@@ -123,8 +147,13 @@ func (c *compiler) refuseChild(parent, child *xmldoc.Element) {
 		fix = "write < as &lt;, or put the command inside <![CDATA[ … ]]>"
 	case f.takes(child.Name):
 		fix = fmt.Sprintf(`write it as an attribute, %s="…"`, child.Name)
+	case synonymAmong(child.Name, f.children) != "":
+		fix = suggestKeyword(child.Name, f.children, fix)
 	case len(homes) > 0:
 		cause = fmt.Sprintf("<%s> cannot stand in <%s>", child.Name, parent.Name)
+		if slices.Contains(conditionParts, child.Name) {
+			homes = []string{"<when>", "<hung>"}
+		}
 		fix = "move it into " + strings.Join(homes, " or ")
 	case len(f.children) > 0:
 		fix = suggestKeyword(child.Name, f.children, "it may hold "+strings.Join(f.children, ", "))
@@ -133,8 +162,14 @@ func (c *compiler) refuseChild(parent, child *xmldoc.Element) {
 }
 
 func suggestKeyword(word string, known []string, otherwise string) string {
-	if synonym := synonyms[strings.ToLower(word)]; slices.Contains(known, synonym) {
-		word = synonym
+	return suggest(cmp.Or(synonymAmong(word, known), word), known, otherwise)
+}
+
+func synonymAmong(word string, known []string) string {
+	for synonym := range strings.FieldsSeq(synonyms[strings.ToLower(word)]) {
+		if slices.Contains(known, synonym) {
+			return synonym
+		}
 	}
-	return suggest(word, known, otherwise)
+	return ""
 }

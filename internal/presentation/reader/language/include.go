@@ -23,6 +23,9 @@ func (c *compiler) include(e *xmldoc.Element, b *block) {
 			c.add(c.at(root), name+" has no effect on an included <workflow>", "set max-jobs on a <group>, and priority in <defaults>")
 		}
 	}
+	if _, ok := root.Lookup("stall-after"); ok {
+		c.add(c.at(root), "stall-after has no effect on an included <workflow>", "set it on the outermost one")
+	}
 	c.fill(b, root)
 	c.open = c.open[:len(c.open)-1]
 }

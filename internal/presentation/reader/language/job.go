@@ -11,20 +11,22 @@ import (
 
 // A job is a compiled <job>, which a loop may expand many times.
 type job struct {
-	at        workflow.Position
-	parent    *block
-	id, after *attribute
-	command   command
-	env       []envVar
-	settings  []*setting
+	at         workflow.Position
+	parent     *block
+	id, after  *attribute
+	command    command
+	env        []envVar
+	settings   []*setting
+	when, hung *condition
 
 	// The first expansion sets the rest.
-	prepared    bool
-	estimate    *setting // apart from settings, since it is no part of the template
-	variables   []string // those that the template depends on
-	template    workflow.TemplateIndex
-	templates   map[string]workflow.TemplateIndex // by fingerprint of variables
-	capsRefused bool
+	prepared       bool
+	estimate       *setting // apart from settings, since it is no part of the template
+	variables      []string // those that the template depends on
+	template       workflow.TemplateIndex
+	templates      map[string]workflow.TemplateIndex // by fingerprint of variables
+	conditionParts int                               // its groups' too
+	capsRefused    bool
 }
 
 func (c *compiler) job(e *xmldoc.Element, parent *block) *job {
@@ -37,6 +39,10 @@ func (c *compiler) job(e *xmldoc.Element, parent *block) *job {
 		switch {
 		case child.Name == "env":
 			j.env = c.env(child, j.env)
+		case child.Name == "when":
+			c.soleCondition(child, &j.when)
+		case child.Name == "hung":
+			c.soleCondition(child, &j.hung)
 		case child.Name == "command" && hasCommand:
 			c.add(c.at(child), "the job has a second <command>", "put all its lines in one")
 		case child.Name == "command":
@@ -56,7 +62,7 @@ func (j *job) expand(x *expander) {
 	if !j.prepared {
 		j.prepare(x)
 	}
-	x.spend(j.at, bytesPerEntry)
+	x.spend(j.at, (1+j.conditionParts)*bytesPerEntry)
 	template := j.templateIndex(x)
 	made := workflow.Job{
 		Command:  j.command.index(x, &x.w.Templates[template]),
@@ -75,17 +81,24 @@ func (j *job) expand(x *expander) {
 	if made.ID, named = x.identify(j.id); named && x.admit(j.at, 1) {
 		x.w.Jobs = append(x.w.Jobs, made)
 		self.End++
+		if j.when != nil || j.hung != nil {
+			x.jobDrafts = append(x.jobDrafts, jobDrafts{self.First, x.draft(j.when, made.Scope), x.draft(j.hung, made.Scope)})
+		}
 	}
 	x.wait(j.after, self)
 }
 
 func (j *job) prepare(x *expander) {
 	j.prepared = true
+	waitedFor := j.when.partCount()
 	for b := j.parent; b != nil; b = b.parent {
+		waitedFor += b.when.partCount()
 		if len(b.defaults) > 0 {
 			j.settings = slices.Concat(b.defaults, j.settings)
 		}
 	}
+	x.limitParts(j.at, waitedFor)
+	j.conditionParts = waitedFor + j.hung.partCount()
 	j.settings = slices.DeleteFunc(j.settings, func(s *setting) bool {
 		if s.name == "estimate" {
 			j.estimate = s

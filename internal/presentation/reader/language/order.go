@@ -16,12 +16,15 @@ func (x *expander) link() {
 	if len(x.w.Jobs) == 0 {
 		return
 	}
-	faults, err := link.Resolve(x.w, x.plan)
+	sets, faults, err := link.Resolve(x.w, x.plan)
 	for _, clash := range faults.Clashes {
 		x.refuseClash(clash)
 	}
 	for _, i := range faults.Unmatched {
 		x.refuseUnmatched(x.plan.Waits[i], x.waitSources[i])
+	}
+	if err == nil {
+		err = x.settleConditions(sets)
 	}
 	whole := workflow.Position{File: x.file}
 	switch {
@@ -29,7 +32,7 @@ func (x *expander) link() {
 		x.stop(whole, fmt.Sprintf("the jobs have more than the limit of %d links", link.MaxLinks),
 			"let many jobs wait for one pattern or group, which is stored once")
 	case err != nil:
-		x.stop(whole, "the patterns in after are too many and too intricate to match", "use groups, or patterns with fewer *")
+		x.stop(whole, "the patterns in after and jobs are too many and too intricate to match", "use groups, or patterns with fewer *")
 	default:
 		x.refuseCycles()
 	}
@@ -78,6 +81,8 @@ func (x *expander) refuseClash(clash link.Clash) {
 	}
 }
 
+const nameAJob = "name a job's id, a group, or a pattern with *"
+
 func (x *expander) refuseUnmatched(wait link.Wait, after *attribute) {
 	// In a loop, one report for the attribute; outside, one for each of its words.
 	literal := slices.ContainsFunc(after.words, func(w word) bool { return len(w) == 1 && w[0] == piece{literal: wait.For} })
@@ -99,7 +104,7 @@ func (x *expander) refuseUnmatched(wait link.Wait, after *attribute) {
 	for _, g := range x.w.Groups[1:min(len(x.w.Groups), neighbours)] {
 		known = append(known, g.Name)
 	}
-	fix := after.advice(suggest(wait.For, known, "name a job's id, a group, or a pattern with *"))
+	fix := after.advice(suggest(wait.For, known, nameAJob))
 	switch {
 	case strings.Contains(wait.For, "*"):
 		fix = "a pattern matches the ids of other jobs, with * for any text"
@@ -108,10 +113,10 @@ func (x *expander) refuseUnmatched(wait link.Wait, after *attribute) {
 	case strings.Contains(wait.For, "$"):
 		fix = "write a variable as ${name}"
 	}
-	x.add(after.at, fmt.Sprintf("after: %s matches no job or group", brief(wait.For)), fix)
+	x.add(after.at, fmt.Sprintf("%s: %s matches no job or group", after.name, brief(wait.For)), fix)
 }
 
-// An unmatched is a word of an after attribute, or all those that have variables.
+// An unmatched is a word of an after or jobs attribute, or all those that have variables.
 type unmatched struct {
 	after   *attribute
 	literal string
@@ -133,7 +138,7 @@ func (x *expander) mayBeLost(name string) bool {
 func (x *expander) refuseCycles() {
 	const longest = 40
 	reported := map[workflow.Position]bool{}
-	for _, cycle := range graph.New(x.w).Cycles() {
+	for _, cycle := range graph.New(x.w).WithConditions().Cycles() {
 		at := x.w.TemplateOf(cycle[0]).Source
 		if reported[at] {
 			continue

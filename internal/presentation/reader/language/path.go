@@ -9,7 +9,7 @@ import (
 const homeAdvice = `write the full path, or declare <param name="home"/>, write ${home} and pass --set home="$HOME"`
 
 var (
-	pathAttributes = []string{"dir", "image", "csv", "glob", "file"}
+	pathAttributes = []string{"dir", "image", "csv", "glob", "file", "path"}
 	homePrefix     = regexp.MustCompile(`^(~|\$HOME\b|\$\{HOME\})`)
 )
 

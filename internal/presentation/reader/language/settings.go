@@ -45,6 +45,7 @@ var settingParsers = map[string]settingParser{
 	"retry-delay":  field(workflow.ParseDuration, func(s *spec) *time.Duration { return &s.Retry.Delay }),
 	"max-memory":   field(positive(workflow.ParseSize), func(s *spec) *workflow.Size { return &s.Retry.MaxMemory }),
 	"max-walltime": field(positive(workflow.ParseDuration), func(s *spec) *time.Duration { return &s.Retry.MaxWalltime }),
+	"deadline":     field(parseDeadline, func(s *spec) *workflow.Moment { return &s.Deadline }),
 	"restartable":  parseRestartable,
 	"dir":          parseDir,
 	"shell":        parseShell,
@@ -71,7 +72,7 @@ func (r *reading) parse(s *setting) change {
 	return apply
 }
 
-func field[T cmp.Ordered](parse func(string) (T, error), place func(*spec) *T) settingParser {
+func field[T comparable](parse func(string) (T, error), place func(*spec) *T) settingParser {
 	return func(_ *attribute, words []string) (change, error) {
 		value, err := parse(words[0])
 		return func(s *spec) { *place(s) = value }, err
@@ -107,6 +108,13 @@ func parseBatchName(text string) (string, error) {
 		return "", fmt.Errorf("%s holds white space; write one word", brief(text))
 	}
 	return text, checkOneLine(text)
+}
+
+func parseDeadline(text string) (workflow.Moment, error) {
+	if text == "" {
+		return workflow.Moment{}, nil
+	}
+	return workflow.ParseMoment(text)
 }
 
 func parseRestartable(_ *attribute, words []string) (change, error) {

@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"sluice/internal/workflow"
 )
 
 // Variables that steer the shell, the loader, an interpreter or the batch system.
@@ -126,6 +128,16 @@ func parsePriority(text string) (int32, error) {
 
 func parseMaxJobs(text string) (int, error) { return parseInteger(text, 1, MaxJobs) }
 
+// parseEvery keeps a test from running without pause on a login node.
+func parseEvery(text string) (time.Duration, error) {
+	const shortest = 100 * time.Millisecond
+	every, err := workflow.ParseDuration(text)
+	if err == nil && every < shortest {
+		err = fmt.Errorf("%s is below the limit of %s; test less often", brief(text), workflow.FormatDuration(shortest))
+	}
+	return every, err
+}
+
 func parseBool(text string) (bool, error) {
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "true", "yes", "1":
@@ -137,7 +149,7 @@ func parseBool(text string) (bool, error) {
 }
 
 // evaluate parses an attribute's value. It gives zero if a is nil or has a problem.
-func evaluate[T int | int32 | bool | time.Duration](r *reading, a *attribute, parse func(string) (T, error)) (value T) {
+func evaluate[T comparable](r *reading, a *attribute, parse func(string) (T, error)) (value T) {
 	if text, ok := r.text(a); ok {
 		var err error
 		value, err = parse(text)
