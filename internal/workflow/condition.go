@@ -107,6 +107,28 @@ func (w *Workflow) Members(n Node) []JobIndex {
 	return []JobIndex{n.Job()}
 }
 
+// NameOf gives a job's id, or a join's name.
+func (w *Workflow) NameOf(n Node) string {
+	if n.IsJoin() {
+		return w.Joins[n.Join()].Name
+	}
+	return w.Jobs[n.Job()].ID
+}
+
+// Element is the name of the XML element that says this.
+func (c *Condition) Element() string {
+	switch {
+	case c.Kind == Some && int(c.Need) == len(c.Parts):
+		return "and"
+	case c.Kind == Some && c.Need == 1:
+		return "or"
+	}
+	return [...]string{
+		Some: "some", Not: "not", JobsSucceeded: "succeeded", JobsFailed: "failed", JobsEnded: "ended", JobsStarted: "started",
+		FileReady: "file", TimeReached: "time", TestPasses: "test",
+	}[c.Kind]
+}
+
 // A ProbeKey names a probed condition of one run.
 type ProbeKey struct {
 	Run       RunID

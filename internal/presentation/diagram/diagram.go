@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -20,6 +21,7 @@ func DOT(out io.Writer, w *workflow.Workflow) error {
 		job:    "  %s [label=\"%s\"];\n",
 		join:   "  %s [shape=point, tooltip=\"%s\"];\n",
 		edge:   "  %s -> %s;\n",
+		dashed: "  %s -> %s [style=dashed, label=\"%s\"];\n",
 		footer: "}\n",
 		escape: escape,
 	})
@@ -32,6 +34,7 @@ func Mermaid(out io.Writer, w *workflow.Workflow) error {
 		job:    "  %s[\"%s\"]\n",
 		join:   "  %s((\" \"))\n  %%%% %s\n",
 		edge:   "  %s --> %s\n",
+		dashed: "  %[1]s -.->|\"%[3]s\"| %[2]s\n",
 		escape: mermaidText,
 	})
 }
@@ -53,10 +56,10 @@ func mermaidText(text string) string {
 }
 
 // A notation is a graph language. Its job and join formats take a node's name
-// and its text; its edge format takes two names.
+// and its text; its edge format takes two names, and dashed a label too.
 type notation struct {
-	header, job, join, edge, footer string
-	escape                          func(string) string
+	header, job, join, edge, dashed, footer string
+	escape                                  func(string) string
 }
 
 func draw(out io.Writer, w *workflow.Workflow, in notation) error {
@@ -66,7 +69,7 @@ func draw(out io.Writer, w *workflow.Workflow, in notation) error {
 		fmt.Fprintf(buffer, in.job, name(workflow.JobNode(workflow.JobIndex(j))), in.escape(job.ID))
 	}
 
-	g := graph.New(w)
+	g := graph.New(w).WithConditions()
 	drawn := make([]bool, len(w.Joins))
 	for j, join := range w.Joins {
 		node := workflow.JoinNode(workflow.JoinIndex(j))
@@ -79,6 +82,15 @@ func draw(out io.Writer, w *workflow.Workflow, in notation) error {
 		}
 	}
 
+	eachDrawn := func(n workflow.Node, visit func(workflow.Node)) {
+		if n.IsJoin() && drawn[n.Join()] {
+			visit(n)
+			return
+		}
+		for _, member := range w.Members(n) {
+			visit(workflow.JobNode(member))
+		}
+	}
 	lastChild := make([]int, g.Size()) // by slot, plus one: joins may overlap
 	for j, job := range w.Jobs {
 		edgeFrom := func(parent workflow.Node) {
@@ -88,17 +100,47 @@ func draw(out io.Writer, w *workflow.Workflow, in notation) error {
 			}
 		}
 		for _, parent := range job.After {
-			if !parent.IsJoin() || drawn[parent.Join()] {
-				edgeFrom(parent)
-				continue
-			}
-			for _, member := range w.Joins[parent.Join()].Members {
-				edgeFrom(workflow.JobNode(member))
-			}
+			eachDrawn(parent, edgeFrom)
+		}
+		for _, q := range questions(w, job.When, false, nil) {
+			eachDrawn(q.about, func(parent workflow.Node) {
+				fmt.Fprintf(buffer, in.dashed, name(parent), name(workflow.JobNode(workflow.JobIndex(j))), q.label)
+			})
 		}
 	}
 	fmt.Fprint(buffer, in.footer)
 	return buffer.Flush()
+}
+
+// A question is what a condition asks about some jobs.
+type question struct {
+	about workflow.Node
+	label string
+}
+
+// questions appends those of a condition that are not yet among the found.
+func questions(w *workflow.Workflow, i workflow.ConditionIndex, negated bool, found []question) []question {
+	if i == workflow.NoCondition {
+		return found
+	}
+	c := &w.Conditions[i]
+	for _, part := range c.Parts {
+		found = questions(w, part, negated != (c.Kind == workflow.Not), found)
+	}
+	if !c.Kind.OnJobs() {
+		return found
+	}
+	q := question{c.Jobs, c.Element()}
+	if jobs := len(w.Members(c.Jobs)); int(c.Need) < jobs || negated && jobs > 1 {
+		q.label = fmt.Sprintf("%d of %d %s", c.Need, jobs, q.label)
+	}
+	if negated {
+		q.label = "not " + q.label
+	}
+	if slices.Contains(found, q) {
+		return found
+	}
+	return append(found, q)
 }
 
 // name is made from the index, because an id may be a keyword or hold any character.

@@ -13,6 +13,7 @@ var shapes = []struct {
 	make func(n int) files
 }{
 	{"fan", fan},
+	{"gated", gated},
 	{"chain", func(n int) files {
 		return files{"w.xml": short(fmt.Sprintf(`<foreach var="i" range="1..%d" serial="true"><job id="step-${i}" J</foreach>`, n))}
 	}},

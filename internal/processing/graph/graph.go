@@ -27,6 +27,18 @@ func (g *Graph) WithConditions() *Graph {
 	return index(g.w, true)
 }
 
+// Unconditional returns w's jobs without their conditions, each after all that its When asked about.
+func Unconditional(w *workflow.Workflow) []workflow.Job {
+	if len(w.Conditions) == 0 {
+		return w.Jobs
+	}
+	g, jobs := Graph{w: w, conditions: true}, slices.Clone(w.Jobs)
+	for j := range jobs {
+		jobs[j].After, jobs[j].When, jobs[j].Hung = g.parents(workflow.JobIndex(j), nil), workflow.NoCondition, workflow.NoCondition
+	}
+	return jobs
+}
+
 func index(w *workflow.Workflow, conditions bool) *Graph {
 	g := &Graph{w: w, conditions: conditions, first: make([]int32, len(w.Jobs)+len(w.Joins)+1)}
 	g.eachLink(func(from, _ workflow.Node) { g.first[g.Slot(from)+1]++ })

@@ -46,10 +46,12 @@ func newSets(l *linker) *Sets {
 
 // Matches reports whether a pattern of a set matches any of these jobs.
 func (s *Sets) Matches(i SetIndex, jobs Span) bool {
-	return slices.ContainsFunc(s.sets[i].patterns, func(p *pattern) bool {
-		from, to := p.within(jobs)
-		return from < to
-	})
+	for _, p := range s.sets[i].patterns {
+		if from, to := p.within(jobs); from < to {
+			return true
+		}
+	}
+	return false
 }
 
 // Select gives a set as some jobs see it, which its patterns never match. They may wait for it, or only watch it.

@@ -14,6 +14,7 @@ import (
 
 func randomWorkflow(t *rapid.T) *workflow.Workflow {
 	w := &workflow.Workflow{Commands: []string{"a", "b"}, Templates: []workflow.Template{{}, {Queue: "q"}}, Scopes: []workflow.Scope{{}}}
+	w.Conditions = make([]workflow.Condition, 1)
 	for j, n := range rapid.SliceOfNDistinct(rapid.IntRange(0, 9), 1, 8, rapid.ID).Draw(t, "ids") {
 		job := workflow.Job{
 			ID:       fmt.Sprint("j", n),
@@ -23,6 +24,11 @@ func randomWorkflow(t *rapid.T) *workflow.Workflow {
 		if j > 1 {
 			job.After = []workflow.Node{workflow.JobNode(0), workflow.JoinNode(workflow.JoinIndex(len(w.Joins)))}
 			w.Joins = append(w.Joins, workflow.Join{Members: []workflow.JobIndex{0, workflow.JobIndex(j - 1)}})
+		}
+		if j > 0 {
+			job.When = workflow.ConditionIndex(len(w.Conditions))
+			asked := rapid.SampledFrom(append([]workflow.Node{workflow.Node(j - 1)}, job.After...)).Draw(t, "asked")
+			w.Conditions = append(w.Conditions, workflow.Condition{Kind: workflow.JobsEnded, Jobs: asked, Need: 1})
 		}
 		w.Jobs = append(w.Jobs, job)
 	}
@@ -43,10 +49,15 @@ func byID(w *workflow.Workflow, withParents bool) map[string]string {
 				parents = append(parents, w.Jobs[m].ID)
 			}
 		}
+		for _, leaf := range w.Leaves(job.When) {
+			for _, m := range w.Members(leaf.Jobs) {
+				parents = append(parents, "when "+w.Jobs[m].ID)
+			}
+		}
 		if slices.Sort(parents); !withParents {
 			parents = nil
 		}
-		if !job.Dropped {
+		if !job.Dropped || job.When != workflow.NoCondition {
 			jobs[job.ID] = fmt.Sprint(w.CommandOf(workflow.JobIndex(j)), w.TemplateOf(workflow.JobIndex(j)).Queue, parents)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	pb "sluice/api/sluice/v1"
@@ -35,11 +36,38 @@ func Valid(out *text.Printer, file, site string, s graph.Summary) {
 
 // Expansion prints a table of a workflow's jobs.
 func Expansion(out *text.Printer, w *workflow.Workflow) {
-	table := text.NewTable(out, "JOB", "ASKS FOR", "AFTER", "COMMAND")
-	for i, job := range w.Jobs {
-		j := workflow.JobIndex(i)
-		table.Row(text.Plain.Of(job.ID), text.Plain.Of(request(w.TemplateOf(j).Resources)),
-			text.Plain.Of(someNames(shape.After(w, j))), text.Plain.Of(firstLine(w.CommandOf(j))))
+	type column struct {
+		title    string
+		optional bool // left out if it is empty for every job
+		cell     func(workflow.JobIndex) string
+	}
+	columns := slices.DeleteFunc([]column{
+		{"JOB", false, func(j workflow.JobIndex) string { return w.Jobs[j].ID }},
+		{"ASKS FOR", false, func(j workflow.JobIndex) string { return request(w.TemplateOf(j).Resources) }},
+		{"AFTER", false, func(j workflow.JobIndex) string { return someNames(shape.After(w, j)) }},
+		{"WHEN", true, func(j workflow.JobIndex) string { return formula(w, w.Jobs[j].When) }},
+		{"HUNG", true, func(j workflow.JobIndex) string { return formula(w, w.Jobs[j].Hung) }},
+		{"DEADLINE", true, func(j workflow.JobIndex) string { return w.TemplateOf(j).Deadline.String() }},
+		{"COMMAND", false, func(j workflow.JobIndex) string { return firstLine(w.CommandOf(j)) }},
+	}, func(c column) bool {
+		for j := range workflow.JobIndex(len(w.Jobs)) {
+			if !c.optional || c.cell(j) != "" {
+				return false
+			}
+		}
+		return true
+	})
+	var titles []string
+	for _, c := range columns {
+		titles = append(titles, c.title)
+	}
+	table := text.NewTable(out, titles...)
+	for j := range workflow.JobIndex(len(w.Jobs)) {
+		cells := make([]text.Line, len(columns))
+		for i, c := range columns {
+			cells[i] = text.Plain.Of(c.cell(j))
+		}
+		table.Row(cells...)
 	}
 	table.Flush()
 }

@@ -49,9 +49,12 @@ func Invalid(problems workflow.Problems) Validation {
 
 // PlannedJob is an item of the output of expand.
 type PlannedJob struct {
-	ID      string   `json:"id"`
-	Command string   `json:"command"`
-	After   []string `json:"after"` // ids, patterns and groups
+	ID       string            `json:"id"`
+	Command  string            `json:"command"`
+	After    []string          `json:"after"` // ids, patterns and groups
+	When     *PlannedCondition `json:"when"`
+	Hung     *PlannedCondition `json:"hung"`
+	Deadline *string           `json:"deadline"`
 	Resources
 	EstimateSeconds *float64          `json:"estimate_seconds"`
 	Priority        int32             `json:"priority"`
@@ -67,13 +70,13 @@ func OfPlannedJob(w *workflow.Workflow, j workflow.JobIndex) PlannedJob {
 		ID: job.ID, Command: strings.TrimSpace(w.CommandOf(j)), After: After(w, j),
 		Resources: overNodes(int64(r.Nodes), int64(r.Cores), int64(r.GPUs), int64(r.Memory), r.Walltime),
 		Priority:  template.Priority, Retries: template.Retry.Times,
-		Env: map[string]string{},
+		When: ofPlannedCondition(w, job.When), Hung: ofPlannedCondition(w, job.Hung), Env: envOf(w.VarsOf(j)),
 	}
 	if job.Estimated {
 		planned.EstimateSeconds = new(job.Estimate.Seconds())
 	}
-	for _, v := range w.VarsOf(j) {
-		planned.Env[v.Name] = v.Value
+	if deadline := template.Deadline.String(); deadline != "" {
+		planned.Deadline = &deadline
 	}
 	return planned
 }
@@ -82,11 +85,7 @@ func OfPlannedJob(w *workflow.Workflow, j workflow.JobIndex) PlannedJob {
 func After(w *workflow.Workflow, j workflow.JobIndex) []string {
 	names := make([]string, len(w.Jobs[j].After))
 	for i, node := range w.Jobs[j].After {
-		if node.IsJoin() {
-			names[i] = w.Joins[node.Join()].Name
-		} else {
-			names[i] = w.Jobs[node.Job()].ID
-		}
+		names[i] = w.NameOf(node)
 	}
 	return names
 }

@@ -75,10 +75,9 @@ func (s *settler) settle(d *draft, by asker) workflow.ConditionIndex {
 		return d.index
 	}
 	var index workflow.ConditionIndex
-	switch kind := conditionKinds[d.source.element]; {
-	case kind.OnJobs():
+	if kind := conditionKinds[d.source.element]; kind.OnJobs() {
 		index = s.onJobs(d, kind, by)
-	default:
+	} else {
 		index = s.combine(d.source.at, kind, s.parts(d, by), s.need(d, len(d.source.parts), "part"))
 	}
 	if general {
