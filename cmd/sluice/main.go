@@ -14,6 +14,7 @@ import (
 	"sluice/internal/presentation/cli"
 	"sluice/internal/presentation/contained"
 	"sluice/internal/presentation/daemon"
+	"sluice/internal/presentation/reader/script"
 	"sluice/internal/presentation/service"
 	"sluice/internal/workflow"
 )
@@ -29,6 +30,8 @@ func main() {
 		exit(engine.RunWorker(ctx, args[1:]))
 	case len(args) > 0 && args[0] == contained.Command:
 		exit(contained.Serve(os.Stdin, os.Stdout))
+	case len(args) > 0 && args[0] == script.Command:
+		exit(script.Serve())
 	}
 	os.Exit(cli.Main(args, cli.App{
 		Version:    version,

@@ -70,7 +70,7 @@ func (p *program) remoteEngine() (*client.Client, error) {
 
 // loadAfar reads a workflow here for a run over there. The file stands in for the
 // run's own, or else lies in its directory, and its globs are matched on that host.
-func loadAfar(ctx context.Context, engine *client.Client, run *pb.Run, file string, values params) (*pb.SubmitRequest, error) {
+func (p *program) loadAfar(ctx context.Context, engine *client.Client, run *pb.Run, file string, values params) (*pb.SubmitRequest, error) {
 	if file == "" {
 		return nil, badInput("the run's own file cannot be read from another machine", "give a copy of it with --file")
 	}
@@ -87,6 +87,7 @@ func loadAfar(ctx context.Context, engine *client.Client, run *pb.Run, file stri
 		bundle, err = document.Load(params)
 		return err
 	})
+	p.showPrinted(bundle)
 	if err := cmp.Or(failure, err); err != nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ func completeFlag(command *cobra.Command, flag string, words ...string) {
 	_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 
-var workflowExtensions = []string{"xml", "dax", "json"}
+var workflowExtensions = []string{"xml", "star", "dax", "json"}
 
 func completeWorkflowFile(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	if len(args) > 0 {

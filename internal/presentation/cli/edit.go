@@ -13,7 +13,7 @@ import (
 
 // loadEdit reads a run's workflow anew, from file or else from the run's own. It
 // stands in the run's directory to do so, because the paths that come out reach jobs.
-func loadEdit(run *pb.Run, file string, values params) (*pb.SubmitRequest, error) {
+func (p *program) loadEdit(run *pb.Run, file string, values params) (*pb.SubmitRequest, error) {
 	path := run.File
 	if file != "" {
 		var err error
@@ -32,6 +32,7 @@ func loadEdit(run *pb.Run, file string, values params) (*pb.SubmitRequest, error
 		_, bundle, err = reader.Load(path, params)
 		return err
 	})
+	p.showPrinted(bundle)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,14 @@ import (
 	"sluice/internal/workflow"
 )
 
+func (p *program) read(file string, values params) (*workflow.Workflow, *reader.Bundle, error) {
+	w, bundle, err := reader.Load(file, values)
+	p.showPrinted(bundle)
+	return w, bundle, err
+}
+
+func (p *program) showPrinted(bundle *reader.Bundle) { _, _ = p.stderr.Write(bundle.Printed) }
+
 func (p *program) validateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:        "validate FILE",
@@ -32,7 +40,7 @@ Times come from each job's estimate, else its walltime.`,
 	values := addSetFlag(command)
 	p.addJSONFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		w, bundle, err := reader.Load(args[0], values)
+		w, bundle, err := p.read(args[0], values)
 		if err == nil && site != "" {
 			err = p.checkSite(command.Context(), bundle, values, site)
 		}
@@ -76,11 +84,11 @@ func (p *program) checkSite(ctx context.Context, bundle *reader.Bundle, values p
 }
 
 // reading completes a command that reads its FILE and hands the workflow to then.
-func reading(command *cobra.Command, then func(*workflow.Workflow) error) *cobra.Command {
+func (p *program) reading(command *cobra.Command, then func(*workflow.Workflow) error) *cobra.Command {
 	values := addSetFlag(command)
 	command.Args, command.ValidArgsFunction = argsOfUse, completeWorkflowFile
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		w, _, err := reader.Load(args[0], values)
+		w, _, err := p.read(args[0], values)
 		if err != nil {
 			return err
 		}
@@ -98,7 +106,7 @@ func (p *program) expandCommand() *cobra.Command {
   sluice expand workflow.xml --set ref=hg19.fa --json | jq '.jobs[0].env'`,
 	}
 	p.addJSONFlag(command)
-	return reading(command, p.expand)
+	return p.reading(command, p.expand)
 }
 
 func (p *program) expand(w *workflow.Workflow) error {
@@ -125,7 +133,7 @@ func (p *program) graphCommand() *cobra.Command {
   sluice graph workflow.xml --format mermaid`,
 	}
 	format := addChoiceFlag(command, "format", "the language of the drawing", "dot", "mermaid")
-	return reading(command, func(w *workflow.Workflow) error {
+	return p.reading(command, func(w *workflow.Workflow) error {
 		if format.word == "mermaid" {
 			return diagram.Mermaid(p.stdout, w)
 		}
@@ -137,10 +145,10 @@ func (p *program) convertCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "convert FILE",
 		SuggestFor:        []string{"import"},
-		Short:             "Print a Pegasus DAX or WfFormat file as Sluice XML",
-		Example:           "  sluice convert montage.dax > montage.xml",
+		Short:             "Print a script, Pegasus DAX or WfFormat file as Sluice XML",
+		Example:           "  sluice convert montage.dax > montage.xml\n  sluice convert sweep.star",
 		Args:              argsOfUse,
 		ValidArgsFunction: completeWorkflowFile,
-		RunE:              func(_ *cobra.Command, args []string) error { return reader.Convert(args[0], p.stdout) },
+		RunE:              func(_ *cobra.Command, args []string) error { return reader.Convert(args[0], p.stdout, p.stderr) },
 	}
 }

@@ -18,9 +18,9 @@ func (p *program) runCommand() *cobra.Command {
 	return p.submitting(p.follow, &cobra.Command{
 		Use:   "run FILE",
 		Short: "Start a workflow and follow it to its end",
-		Long: `Start a workflow and follow it to its end. FILE is Sluice XML, Pegasus DAX or
-WfFormat. Jobs run in this directory, with this environment; with --remote,
-in --dir, with your login environment on the engine's host.
+		Long: `Start a workflow and follow it to its end. FILE is Sluice XML, a .star script,
+Pegasus DAX or WfFormat. Jobs run in this directory, with this environment; with
+--remote, in --dir, with your login environment on the engine's host.
 
 Exits 0 if the run succeeded and 1 if it did not. Ctrl-C leaves the run going.`,
 		Example: `  sluice run workflow.xml

@@ -90,15 +90,15 @@ func (p *program) request(ctx context.Context, engine *client.Client, s *submiss
 func (p *program) load(ctx context.Context, engine *client.Client, run *pb.Run, file string, values params) (*pb.SubmitRequest, error) {
 	switch {
 	case p.afar():
-		return loadAfar(ctx, engine, run, file, values)
+		return p.loadAfar(ctx, engine, run, file, values)
 	case run.Directory != "":
 		if err := engine.CheckDirectory(ctx, run.Directory); err != nil {
 			return nil, err
 		}
-		request, err := loadEdit(run, file, values)
+		request, err := p.loadEdit(run, file, values)
 		return request, locateProblems(run, err)
 	}
-	_, bundle, err := reader.Load(file, values)
+	_, bundle, err := p.read(file, values)
 	if err != nil {
 		return nil, err
 	}

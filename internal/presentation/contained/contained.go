@@ -1,5 +1,5 @@
-// Package contained reads workflows for the engine. A large one is read in a
-// child process with limits, so that it can neither exhaust nor bloat the engine.
+// Package contained reads workflows for the engine. A large one, or a script, is read
+// in a child process with limits, so that it can neither exhaust nor bloat the engine.
 package contained
 
 import (
@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"sluice/internal/presentation/reader"
+	"sluice/internal/presentation/reader/script"
 	"sluice/internal/workflow"
 )
 
@@ -43,7 +44,7 @@ func Read(ctx context.Context, bundle *reader.Bundle, params map[string]string) 
 	for _, content := range bundle.Files {
 		size += workflow.Size(len(content))
 	}
-	if size < large {
+	if size < large && !script.Is(bundle.Path) {
 		return reader.Read(bundle.Path, bundle, params)
 	}
 	var in, out bytes.Buffer

@@ -1,6 +1,7 @@
 package reader_test
 
 import (
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -55,7 +56,7 @@ func TestConvertPrintsWhatItsPageShows(t *testing.T) {
 	page := snippets(t, "formats.md")
 	page.install(t)
 	var got strings.Builder
-	if err := reader.Convert("pair.dax", &got); err != nil || got.String() != page["pair.xml"] {
+	if err := reader.Convert("pair.dax", &got, io.Discard); err != nil || got.String() != page["pair.xml"] {
 		t.Errorf("got %v:\n%s", err, &got)
 	}
 }

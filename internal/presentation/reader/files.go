@@ -32,6 +32,8 @@ type Bundle struct {
 	Path  string
 	Files map[string][]byte
 	Globs map[string][]string
+	// Printed is what the document printed as it was read, if it is a script.
+	Printed []byte
 }
 
 // Read implements Files.
@@ -60,7 +62,7 @@ type recorder struct {
 }
 
 func record(path string, source Files) *recorder {
-	return &recorder{source: source, bundle: &Bundle{path, map[string][]byte{}, map[string][]string{}}}
+	return &recorder{source: source, bundle: &Bundle{Path: path, Files: map[string][]byte{}, Globs: map[string][]string{}}}
 }
 
 func (r *recorder) Read(path string) ([]byte, error) {

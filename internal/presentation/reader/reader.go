@@ -1,6 +1,6 @@
 // Package reader turns a user's files, in any format that Sluice knows, into a
-// workflow. Package foreign first puts other formats into Sluice's XML, which
-// package language then checks and expands.
+// workflow. Packages foreign and script first put other formats into Sluice's XML,
+// which package language then checks and expands.
 package reader
 
 import (
@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/presentation/reader/foreign"
 	"sluice/internal/presentation/reader/language"
+	"sluice/internal/presentation/reader/script"
 	"sluice/internal/presentation/reader/xmldoc"
 	"sluice/internal/workflow"
 )
@@ -20,20 +21,19 @@ func Read(path string, files Files, params map[string]string) (*workflow.Workflo
 	return read(record(path, files), params)
 }
 
-// Load reads from disk, and also returns the files that it used.
+// Load reads from disk, and also returns the files that it used, even after a problem.
 func Load(path string, params map[string]string) (*workflow.Workflow, *Bundle, error) {
 	files := record(path, disk{})
 	w, err := read(files, params)
-	if err != nil {
-		return nil, nil, err
-	}
-	return w, files.bundle, nil
+	return w, files.bundle, err
 }
 
 // Convert checks the document at path and writes it as Sluice XML in UTF-8.
-func Convert(path string, out io.Writer) error {
+// What a script prints goes to printed.
+func Convert(path string, out, printed io.Writer) error {
 	files := record(path, disk{})
-	doc, text, err := open(files)
+	doc, text, err := open(files, nil)
+	_, _ = printed.Write(files.bundle.Printed)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func Convert(path string, out io.Writer) error {
 		err = xmldoc.Write(&translation, path, doc.Root)
 		text = translation.Bytes()
 	}
-	if _, problems := language.Build(doc, files, nil); problems != nil {
+	if _, problems := build(doc, files, nil); problems != nil {
 		return problems
 	}
 	if err == nil {
@@ -52,17 +52,25 @@ func Convert(path string, out io.Writer) error {
 }
 
 func read(files *recorder, params map[string]string) (*workflow.Workflow, error) {
-	doc, _, err := open(files)
+	doc, _, err := open(files, params)
 	if err != nil {
 		return nil, err
 	}
-	return language.Build(doc, files, params)
+	return build(doc, files, params)
 }
 
-const knownFormats = "give Sluice XML (<workflow>), Pegasus DAX (<adag>) or WfFormat JSON"
+func build(doc language.Document, files Files, params map[string]string) (*workflow.Workflow, error) {
+	w, err := language.Build(doc, files, params)
+	if script.Is(doc.File) {
+		script.Reword(err)
+	}
+	return w, err
+}
 
-// open tells the format from the content. It also returns the text, if that is Sluice XML.
-func open(files *recorder) (doc language.Document, sluiceXML []byte, err error) {
+const knownFormats = "give Sluice XML (<workflow>), Pegasus DAX (<adag>), WfFormat JSON, or a script whose name ends in .star"
+
+// open tells the format from the content, or a script from its name. It also returns the text, if that is Sluice XML.
+func open(files *recorder, params map[string]string) (doc language.Document, sluiceXML []byte, err error) {
 	doc.File = files.bundle.Path
 	refuse := func(line int, cause, fix string) error {
 		return workflow.Problems{{At: workflow.Position{File: doc.File, Line: line}, Cause: cause, Fix: fix}}
@@ -70,6 +78,10 @@ func open(files *recorder) (doc language.Document, sluiceXML []byte, err error) 
 	data, err := files.Read(doc.File)
 	if err != nil {
 		return doc, nil, refuse(0, "cannot read it: "+err.Error(), "")
+	}
+	if script.Is(doc.File) {
+		doc.Root, files.bundle.Printed, err = script.Run(doc.File, files, params)
+		return doc, nil, err
 	}
 	text, err := xmldoc.Decode(doc.File, data)
 	if err != nil {

@@ -100,7 +100,11 @@ func (c *compiler) fill(b *block, e *xmldoc.Element) {
 		}
 		switch child.Name {
 		case "job":
-			b.items = append(b.items, c.job(child, b))
+			if child.Series != nil {
+				b.items = append(b.items, c.series(child.Series, b))
+			} else {
+				b.items = append(b.items, c.job(child, b))
+			}
 		case "group":
 			b.items = append(b.items, c.group(child, b))
 		case "foreach":

@@ -17,8 +17,9 @@ type Element struct {
 	Line     int
 	Attrs    []Attr // without those that declare namespaces and schemas
 	Children []*Element
-	Text     string // before the first child
-	Tail     string // between this element and the next
+	Text     string  // before the first child
+	Tail     string  // between this element and the next
+	Series   *Series // if not nil, the element stands for these
 }
 
 // An Attr is an attribute.
@@ -67,8 +68,10 @@ func export(parent *etree.Element, file string, e *Element) error {
 		return workflow.Problems{{At: workflow.Position{File: file, Line: e.Line}, Cause: cause, Fix: "remove it"}}
 	}
 	for _, child := range e.Children {
-		if err := export(element, file, child); err != nil {
-			return err
+		for child := range child.unfolded() {
+			if err := export(element, file, child); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
