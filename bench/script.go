@@ -5,6 +5,7 @@ import (
 	"time"
 )
 
+// scriptBenchmarks read fanWorkflow's jobs from scripts.
 func scriptBenchmarks() []benchmark {
 	const width = 100_000
 	validate := func(name, file, text string) contender {
@@ -15,17 +16,19 @@ func scriptBenchmarks() []benchmark {
 			return f.time(*program, "validate", file)
 		}}
 	}
-	return []benchmark{{
-		name: "script of 100,000", rounds: 15, sluice: validate("sluice", "fan.star", fanScript(width)),
-		baselines: []contender{validate("XML foreach", "fan.xml", fanWorkflow(width))},
-	}}
-}
-
-// fanScript makes the workflow that fanWorkflow does, with a call for each job.
-func fanScript(width int) string {
-	return fmt.Sprintf(`first = task("first", "touch out/first")
-for i in range(1, %d + 1):
-    task("middle-%%d" %% i, "touch out/$i", after=first, env={"i": i})
+	fan := func(name, middle string) benchmark {
+		script := fmt.Sprintf(`first = task("first", "touch out/first")
+numbers = range(1, %d + 1)
+%s
 task("last", "touch out/last", after="middle-*")
-`, width)
+`, width, middle)
+		return benchmark{
+			name: name, rounds: 15, sluice: validate("sluice", "fan.star", script),
+			baselines: []contender{validate("XML foreach", "fan.xml", fanWorkflow(width))},
+		}
+	}
+	return []benchmark{
+		fan("script, sweep of 100,000", `sweep("middle", "touch out/$i", {"i": numbers}, after=first)`),
+		fan("script, 100,000 calls of task", `for i in numbers: task("middle-%d" % i, "touch out/$i", after=first, env={"i": i})`),
+	}
 }

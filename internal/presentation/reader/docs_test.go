@@ -16,10 +16,10 @@ import (
 )
 
 // A fence's language may be followed by the name of the file that it shows.
-var fence = regexp.MustCompile("(?ms)^```(?:xml|csv) ?(\\S*)\n(.*?)^```$")
+var fence = regexp.MustCompile("(?ms)^```(?:xml|csv|python) ?(\\S*)\n(.*?)^```$")
 
 // snippets returns a page's files. One without a name is called after its place.
-func snippets(t *testing.T, page string) files {
+func snippets(t testing.TB, page string) files {
 	text, err := os.ReadFile(filepath.Join(repository, "docs", page))
 	if err != nil {
 		t.Fatal(err)

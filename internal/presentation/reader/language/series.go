@@ -12,7 +12,7 @@ import (
 type series struct {
 	shapes []*job
 	order  []int32
-	values []string
+	values xmldoc.Values
 }
 
 func (c *compiler) series(s *xmldoc.Series, parent *block) *series {
@@ -50,7 +50,7 @@ func (s *series) expand(x *expander) {
 }
 
 func (s *series) next(x *expander, j *job) (value string) {
-	value, s.values = s.values[0], s.values[1:]
+	value = s.values.Next()
 	x.spend(j.at, len(value))
 	return value
 }

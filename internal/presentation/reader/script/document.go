@@ -22,6 +22,7 @@ const (
 type writer struct {
 	*session
 	shapes    map[shapeKey]*placedShape
+	values    map[*xmldoc.Series]*strings.Builder
 	groupings map[int]int // by line
 	hasSpaces bool
 	err       error
@@ -42,7 +43,7 @@ func (s *session) document() (*xmldoc.Element, error) {
 	if s.tasks == 0 {
 		return nil, errors.New(`the script makes no tasks; add one, like task("a", "date")`)
 	}
-	w := &writer{session: s, shapes: map[shapeKey]*placedShape{}, groupings: map[int]int{}}
+	w := &writer{session: s, shapes: map[shapeKey]*placedShape{}, values: map[*xmldoc.Series]*strings.Builder{}, groupings: map[int]int{}}
 	// Writing a list may move tasks into a group, so it comes before they are placed.
 	for _, n := range s.nodes {
 		w.after(n)
@@ -62,10 +63,13 @@ func (s *session) document() (*xmldoc.Element, error) {
 	return s.root, w.err
 }
 
+func (w *writer) fail(at *xmldoc.Element, cause string) {
+	w.err = workflow.Problems{{At: workflow.Position{File: w.File, Line: at.Line}, Cause: cause}}
+}
+
 func (w *writer) tooDeep(e *xmldoc.Element, depth int) bool {
 	if depth >= xmldoc.MaxDepth && w.err == nil {
-		cause := fmt.Sprintf("groups or conditions are nested deeper than the limit of %d", xmldoc.MaxDepth)
-		w.err = workflow.Problems{{At: workflow.Position{File: w.File, Line: e.Line}, Cause: cause}}
+		w.fail(e, fmt.Sprintf("groups or conditions are nested deeper than the limit of %d", xmldoc.MaxDepth))
 	}
 	return w.err != nil
 }
@@ -92,6 +96,7 @@ func (w *writer) container(n *node, depth int) *xmldoc.Element {
 func (w *writer) addTask(container *xmldoc.Element, n *node) {
 	if last := len(container.Children) - 1; last < 0 || container.Children[last].Series == nil {
 		container.Children = append(container.Children, &xmldoc.Element{Name: "job", Line: n.shape.job.Line, Series: new(xmldoc.Series)})
+		w.values[container.Children[last+1].Series] = new(strings.Builder)
 	}
 	series := container.Children[len(container.Children)-1].Series
 	key := shapeKey{series, n.shape, n.when}
@@ -104,13 +109,22 @@ func (w *writer) addTask(container *xmldoc.Element, n *node) {
 	if n.command != placed.lastCommand {
 		command, placed.lastCommand = n.command, n.command
 	}
-	if cap(series.Values)-len(series.Values) < 3+len(n.values) { // append alone grows a long slice in small steps
-		series.Values = slices.Grow(series.Values, 2*len(series.Values))
+	values := w.values[series]
+	write := func(text string) {
+		if strings.IndexByte(text, 0) >= 0 {
+			w.fail(n.shape.job, fmt.Sprintf("%.80q holds a NUL character", text))
+		}
+		values.Grow(len(text) + 1) // doubles, which appending does not
+		values.WriteString(text)
+		values.WriteByte(0)
 	}
-	series.Order, series.Values = append(series.Order, placed.index), append(series.Values, w.word(n.name), w.after(n), command)
+	write(w.word(n.name))
+	write(w.after(n))
+	write(command)
 	for _, value := range n.values {
-		series.Values = append(series.Values, language.Escape(value))
+		write(language.Escape(value))
 	}
+	series.Order, series.Values = append(series.Order, placed.index), xmldoc.Values(values.String())
 }
 
 func (w *writer) jobElement(n *node) *xmldoc.Element {

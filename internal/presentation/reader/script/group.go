@@ -80,12 +80,17 @@ func (s *session) group(c call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.groupOf(c, name, nodes, options)
+}
+
+func (s *session) groupOf(c call, name string, nodes []*node, options []starlark.Tuple) (starlark.Value, error) {
 	g, err := s.enclose(c, name, nodes, options)
 	if err != nil {
 		return nil, err
 	}
-	for _, n := range nodes {
-		g.results = append(g.results, n.value())
+	g.results = make(starlark.Tuple, len(nodes))
+	for i, n := range nodes {
+		g.results[i] = n.value()
 	}
 	return g, nil
 }

@@ -63,7 +63,7 @@ func newSession(first start, files language.Files, show func(string), lineNow []
 	s.thread = &starlark.Thread{Print: func(_ *starlark.Thread, text string) { show(text) }, Load: s.load}
 	for name, p := range map[string]primitive{
 		"workflow": s.workflow, "param": s.param, "hook": s.hook, "resources": s.resources,
-		"task": s.task, "group": s.group, "map": s.mapItems, "reduce": s.reduce, "after": s.after, "when": s.when,
+		"task": s.task, "group": s.group, "sweep": s.sweep, "map": s.mapItems, "reduce": s.reduce, "after": s.after, "when": s.when,
 		"succeeded": s.ofTasks, "failed": s.ofTasks, "ended": s.ofTasks, "started": s.ofTasks,
 		"file": s.probe("path", "min_size", "min_age"), "time": s.probe("at"), "test": s.probe("command", "every", "timeout"),
 		"all_of": s.combine("and"), "any_of": s.combine("or"), "not_": s.combine("not"), "at_least": s.combine("some"),

@@ -67,20 +67,25 @@ var taskKeywords = withSettings("after", "env", "when", "hung", "verbatim")
 func (s *session) task(c call) (starlark.Value, error) {
 	n := new(node)
 	options, err := c.split(taskKeywords, "id", &n.name, "command", &n.command)
-	switch {
-	case err != nil:
-		return nil, err
-	case strings.TrimSpace(n.command) == "":
-		return nil, errors.New(`task: the command is empty; write "true" for a task that does nothing`)
-	case s.tasks == language.MaxJobs:
-		return nil, fmt.Errorf("the script makes more than the limit of %d tasks; look for a loop that never ends, or give each task more of the work", language.MaxJobs)
+	if err == nil {
+		err = s.addTask(c, n, options)
 	}
-	if err := s.add(c, n, options); err != nil {
+	if err != nil {
 		return nil, err
+	}
+	return task{n}, s.findShape(c, n, options)
+}
+
+func (s *session) addTask(c call, n *node, options []starlark.Tuple) error {
+	switch {
+	case strings.TrimSpace(n.command) == "":
+		return c.fault("command", errors.New(`it is empty; write "true" for a task that does nothing`))
+	case s.tasks == language.MaxJobs:
+		return fmt.Errorf("the script makes more than the limit of %d tasks; look for a loop that never ends, or give each task more of the work", language.MaxJobs)
 	}
 	s.tasks++
 	s.allowance.items.Add(1)
-	return task{n}, s.findShape(c, n, options)
+	return s.add(c, n, options)
 }
 
 // add enters a node, with its after= and when=.

@@ -25,7 +25,12 @@ func scalar(v starlark.Value) (string, error) {
 		return string(v), nil
 	case starlark.Bool:
 		return strconv.FormatBool(bool(v)), nil
-	case starlark.Int, starlark.Float:
+	case starlark.Int:
+		if n, small := v.Int64(); small {
+			return strconv.FormatInt(n, 10), nil
+		}
+		return v.String(), nil
+	case starlark.Float:
 		return v.String(), nil
 	}
 	return "", fmt.Errorf("got %s, want a string or a number", v.Type())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"strings"
 )
 
 // A Series is a compact form of many <job> elements in a row.
@@ -15,7 +16,17 @@ type Series struct {
 	Order []int32
 	// Values holds, job after job: id, after, the command, and the value of each <env>.
 	// An empty command is the same as that of the shape's last job.
-	Values []string
+	Values Values
+}
+
+// Values is texts that each end in a NUL, which is quicker to send than a slice.
+type Values string
+
+// Next takes the first text off.
+func (v *Values) Next() string {
+	text, rest, _ := strings.Cut(string(*v), "\x00")
+	*v = Values(rest)
+	return text
 }
 
 // unfolded yields the elements that e stands for.
@@ -28,15 +39,15 @@ func (e *Element) unfolded() iter.Seq[*Element] {
 		for _, shape := range e.Series.Order {
 			job := e.Series.Shapes[shape].clone()
 			last := len(job.Children) - 1
-			commands[shape] = cmp.Or(values[2], commands[shape], job.Children[last].Text)
-			job.Attrs[0].Value, job.Attrs[1].Value, job.Children[last].Text = values[0], values[1], commands[shape]
-			if values[1] == "" {
+			job.Attrs[0].Value, job.Attrs[1].Value = values.Next(), values.Next()
+			commands[shape] = cmp.Or(values.Next(), commands[shape], job.Children[last].Text)
+			job.Children[last].Text = commands[shape]
+			if job.Attrs[1].Value == "" {
 				job.Attrs = slices.Delete(job.Attrs, 1, 2)
 			}
-			values = values[3:]
 			for _, child := range job.Children {
 				if child.Name == "env" {
-					child.Attrs[1].Value, values = values[0], values[1:]
+					child.Attrs[1].Value = values.Next()
 				}
 			}
 			if !yield(job) {
