@@ -21,7 +21,10 @@ func (p *program) read(file string, values params) (*workflow.Workflow, *reader.
 	return w, bundle, err
 }
 
-func (p *program) showPrinted(bundle *reader.Bundle) { _, _ = p.stderr.Write(bundle.Printed) }
+func (p *program) showPrinted(bundle *reader.Bundle) {
+	p.stderr.Text(string(bundle.Printed))
+	_ = p.stderr.Flush()
+}
 
 func (p *program) validateCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -149,6 +152,9 @@ func (p *program) convertCommand() *cobra.Command {
 		Example:           "  sluice convert montage.dax > montage.xml\n  sluice convert sweep.star",
 		Args:              argsOfUse,
 		ValidArgsFunction: completeWorkflowFile,
-		RunE:              func(_ *cobra.Command, args []string) error { return reader.Convert(args[0], p.stdout, p.stderr) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			defer p.stderr.Flush()
+			return reader.Convert(args[0], p.stdout, p.stderr)
+		},
 	}
 }

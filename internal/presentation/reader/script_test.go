@@ -8,16 +8,15 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-	"unicode/utf16"
 
 	"sluice/internal/presentation/reader"
-	"sluice/internal/presentation/reader/script"
+	star "sluice/internal/presentation/reader/script"
 	"sluice/internal/workflow"
 )
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == script.Command {
-		fmt.Fprint(os.Stderr, script.Serve())
+	if len(os.Args) > 1 && os.Args[1] == star.Command {
+		fmt.Fprint(os.Stderr, star.Serve())
 		return
 	}
 	m.Run()
@@ -134,12 +133,8 @@ make(str([param("n", 1) + 1, param("on", False), param("sizes", [1.0])]).replace
 }
 
 func TestAScriptAsEditorsSaveIt(t *testing.T) {
-	text := "\uFEFFfor i in ['é']:\r\n\ttask(i, '''a\r\nb''')\r\n"
-	var wide []byte
-	for _, unit := range utf16.Encode([]rune(text)) {
-		wide = append(wide, byte(unit), byte(unit>>8))
-	}
-	for _, saved := range []string{text, string(wide)} {
+	text := "for i in ['é']:\r\n\ttask(i, '''a\r\nb''')\r\n"
+	for _, saved := range []string{"\uFEFF" + text, utf16(text)} {
 		if w := (files{"w.star": saved}).ran(t, nil); w.Jobs[0].ID != "é" || w.Commands[0] != "a\nb" {
 			t.Errorf("%q gives %q", saved, meaning(w))
 		}
@@ -205,7 +200,7 @@ func TestAScriptsProblemsNameItsLines(t *testing.T) {
 		"def f(n):\n  return f(n + 1)\nf(0)":                    "w.star:2: calls are nested deeper than the limit of 1000",
 		"\nlist(range(1000000000000))":                          "w.star:2: range(1000000000000) has more than the limit",
 		"\n'x' * 10000000000":                                   "w.star:2: *repeat",
-		"\n[0] * 1000000000":                                    "w.star:2: the script was stopped here*memory",
+		"\n[0] * 200000000":                                     "w.star:2: the script was stopped here*memory",
 		"x = 'x' * 1000\nwhile True:\n  x = x + x":              "w.star:3: the script was stopped here*memory",
 		"sweep('a', 'b', {'i': range(9999), 'j': range(9999)})": "w.star:1: the script makes more than the limit of 2000000 tasks",
 	} {

@@ -8,17 +8,16 @@ import (
 )
 
 const (
-	lineDescriptor = 3
-	lineBytes      = 4
-	maxPrinted     = 1 << 20
+	progressDescriptor = 3
+	maxPrinted         = 1 << 20
 )
 
 // Serve is the child's main function.
 func Serve() error {
-	if err := syscall.Ftruncate(lineDescriptor, lineBytes); err != nil {
+	if err := syscall.Ftruncate(progressDescriptor, int64(len(progress{}))); err != nil {
 		return err
 	}
-	line, err := syscall.Mmap(lineDescriptor, 0, lineBytes, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+	shared, err := syscall.Mmap(progressDescriptor, 0, len(progress{}), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
 	if err != nil {
 		return err
 	}
@@ -27,8 +26,8 @@ func Serve() error {
 	if err := p.decoder.Decode(&first); err != nil {
 		return err
 	}
-	s := newSession(first, p, p.print, line)
-	go s.allowance.enforce()
+	s := newSession(first, p, p.print, (*progress)(shared))
+	s.progress.paceCollector()
 	end := message{Kind: ends}
 	end.Root, end.Problems = s.run()
 	return p.encoder.Encode(end)

@@ -1,19 +1,21 @@
 package script
 
 import (
+	"encoding/binary"
 	"fmt"
 	"os"
 	"runtime/debug"
-	"runtime/metrics"
 	"strings"
-	"sync/atomic"
-	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
 
 	"sluice/internal/presentation/reader/language"
 	"sluice/internal/workflow"
 )
 
+// The limits grow with the items, which are the tasks made and the lines read, so
+// that a runaway is stopped early and a large workflow is not.
 const (
 	baseTime      = 5 * time.Second
 	timePerItem   = 20 * time.Microsecond
@@ -21,55 +23,84 @@ const (
 	memoryPerItem = 2 * workflow.KiB
 	maxCalls      = 1000
 	maxRange      = 100_000_000
-
-	exitOutOfTime   = 3
-	exitOutOfMemory = 4
 )
 
-// An allowance of processor time and memory grows with the tasks made and the rows read,
-// so that a runaway is stopped early and a large workflow is not.
-type allowance struct{ items atomic.Int64 }
+const stopped = "the script was stopped here, as it used more than its %s of %s (and %s for each task or row)"
 
-// enforce ends the process once it has used more. Starlark's own cancellation would
-// not interrupt a single long operation.
-func (a *allowance) enforce() {
-	// The kernel's limits hold even if this goroutine never runs. They fail only where the site's are lower.
-	const mostMemory, mostSeconds = uint64(16 * workflow.GiB), 120
-	_ = syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: mostMemory, Max: mostMemory})
-	_ = syscall.Setrlimit(syscall.RLIMIT_CPU, &syscall.Rlimit{Cur: mostSeconds, Max: mostSeconds})
+var (
+	outOfTime = workflow.Problem{
+		Cause: fmt.Sprintf(stopped, baseTime, "processor time", timePerItem),
+		Fix:   "look for a loop that never ends, and leave heavy work to tasks",
+	}
+	outOfMemory = workflow.Problem{
+		Cause: fmt.Sprintf(stopped, baseMemory, "memory", memoryPerItem),
+		Fix:   "look for a list or a string that keeps growing, and leave large data to tasks",
+	}
+)
+
+// A progress is how far the script has come. The child keeps it in memory that it
+// shares with the parent, where it outlasts a sudden end.
+type progress [8]byte
+
+func (p *progress) line() int        { return int(binary.NativeEndian.Uint32(p[:])) }
+func (p *progress) setLine(line int) { binary.NativeEndian.PutUint32(p[:], uint32(line)) }
+func (p *progress) items() int       { return int(binary.NativeEndian.Uint32(p[4:])) }
+
+func (p *progress) memory() workflow.Size { return baseMemory + workflow.Size(p.items())*memoryPerItem }
+
+func (p *progress) addItems(count int) {
+	const rarely = 100_000
+	before := p.items()
+	binary.NativeEndian.PutUint32(p[4:], uint32(min(before+count, language.MaxJobs)))
+	if before/rarely != p.items()/rarely {
+		p.paceCollector()
+	}
+}
+
+// paceCollector spends memory to save time, but not so much that garbage would pass the limit.
+func (p *progress) paceCollector() {
 	debug.SetGCPercent(400)
-	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	for range time.Tick(10 * time.Millisecond) {
-		items := min(a.items.Load(), language.MaxJobs)
-		allowed := int64(baseMemory) + items*int64(memoryPerItem)
-		debug.SetMemoryLimit(allowed * 3 / 4) // so that garbage does not count
-		metrics.Read(memory)
-		var usage syscall.Rusage
-		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on a bad pointer
-		switch {
-		case int64(memory[0].Value.Uint64()-memory[1].Value.Uint64()) > allowed:
-			os.Exit(exitOutOfMemory)
-		case time.Duration(usage.Utime.Nano()) > baseTime+time.Duration(items)*timePerItem:
-			os.Exit(exitOutOfTime)
+	debug.SetMemoryLimit(int64(p.memory()) * 3 / 4)
+}
+
+func readProgress(shared *os.File) *progress {
+	p := new(progress)
+	_, _ = shared.ReadAt(p[:], 0) // it is empty until the child has started
+	return p
+}
+
+// watch kills the child if it passes a limit before done is closed, and says which. The child
+// cannot watch itself, as one large copy holds up all its goroutines.
+func watch(child *os.Process, shared *os.File, done <-chan struct{}) *workflow.Problem {
+	const ticksPerSecond = 100 // in /proc
+	defer child.Kill()         //nolint:errcheck // it may have ended
+	for tick := time.Tick(10 * time.Millisecond); ; {
+		select {
+		case <-done:
+			return nil
+		case <-tick:
+		}
+		var used procfs.ProcStat
+		process, err := procfs.NewProc(child.Pid)
+		if err == nil {
+			used, err = process.Stat()
+		}
+		switch now := readProgress(shared); {
+		case err != nil:
+			return &workflow.Problem{Cause: "the script was stopped, as its process cannot be watched: " + err.Error()}
+		case workflow.Size(used.ResidentMemory()) > now.memory():
+			return &outOfMemory
+		case time.Duration(used.UTime)*time.Second/ticksPerSecond > baseTime+time.Duration(now.items())*timePerItem:
+			return &outOfTime
 		}
 	}
 }
 
-// explainEnd says why the child ended without an answer.
-func explainEnd(state *os.ProcessState, lastWords string) workflow.Problem {
-	const stopped = "the script was stopped here, as it used more than its %s of %s (and %s for each task or row)"
-	switch {
-	case state.ExitCode() == exitOutOfTime:
-		return workflow.Problem{
-			Cause: fmt.Sprintf(stopped, baseTime, "processor time", timePerItem),
-			Fix:   "look for a loop that never ends, and leave heavy work to tasks",
-		}
-	case state.ExitCode() == exitOutOfMemory, strings.Contains(lastWords, "out of memory"), strings.Contains(lastWords, "cannot allocate memory"):
-		return workflow.Problem{
-			Cause: fmt.Sprintf(stopped, baseMemory, "memory", memoryPerItem),
-			Fix:   "look for a list or a string that keeps growing, and leave large data to tasks",
-		}
+// explainEnd says why the child ended without an answer, if it was not killed for a limit.
+func explainEnd(state *os.ProcessState, lastWords string) *workflow.Problem {
+	if strings.Contains(lastWords, "out of memory") || strings.Contains(lastWords, "cannot allocate memory") {
+		return &outOfMemory
 	}
 	first, _, _ := strings.Cut(lastWords, "\n")
-	return workflow.Problem{Cause: strings.TrimSpace(fmt.Sprintf("the script's process ended here (%s) %s", state, first))}
+	return &workflow.Problem{Cause: strings.TrimSpace(fmt.Sprintf("the script's process ended here (%s) %s", state, first))}
 }

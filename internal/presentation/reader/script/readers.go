@@ -36,7 +36,7 @@ func (s *session) open(c call, read func(string) ([]byte, error)) (path string, 
 	if err == nil {
 		data, err = read(path)
 	}
-	s.allowance.items.Add(int64(bytes.Count(data, []byte("\n"))))
+	s.progress.addItems(bytes.Count(data, []byte("\n")))
 	return path, data, err
 }
 

@@ -5,7 +5,7 @@ package script
 
 import (
 	"bytes"
-	"encoding/binary"
+	"cmp"
 	"encoding/gob"
 	"fmt"
 	"io"
@@ -60,32 +60,31 @@ type reply struct {
 
 // Run gives a script's <workflow>, and what it printed. Bad input gives workflow.Problems.
 func Run(file string, files language.Files, params map[string]string) (root *xmldoc.Element, printed []byte, err error) {
-	// The child keeps its present line here, where it outlasts a sudden end.
-	descriptor, err := unix.MemfdCreate("line", unix.MFD_CLOEXEC)
+	descriptor, err := unix.MemfdCreate("progress", unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, nil, fmt.Errorf("preparing to run the script: %w", err)
 	}
-	line := os.NewFile(uintptr(descriptor), "line")
-	defer line.Close()
+	shared := os.NewFile(uintptr(descriptor), "progress")
+	defer shared.Close()
 
 	var lastWords bytes.Buffer
 	child := exec.Command("/proc/self/exe", Command)
-	child.Args[0], child.Stderr, child.ExtraFiles = os.Args[0], &lastWords, []*os.File{line}
+	child.Args[0], child.Stderr, child.ExtraFiles = os.Args[0], &lastWords, []*os.File{shared}
 	child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	to, _ := child.StdinPipe() // Start fails too if there are no descriptors left
 	from, _ := child.StdoutPipe()
 	if err := child.Start(); err != nil {
 		return nil, nil, fmt.Errorf("starting a process for the script: %w", err)
 	}
+	done, verdict := make(chan struct{}), make(chan *workflow.Problem)
+	go func() { verdict <- watch(child.Process, shared, done) }()
 	end, printed, err := converse(to, from, start{file, params}, files)
-	_ = child.Process.Kill()
-	switch {
+	close(done)
+	switch passed := <-verdict; {
 	case err != nil:
 		_ = child.Wait()
-		var number [lineBytes]byte
-		_, _ = line.ReadAt(number[:], 0)
-		problem := explainEnd(child.ProcessState, lastWords.String())
-		problem.At = workflow.Position{File: file, Line: int(binary.NativeEndian.Uint32(number[:]))}
+		problem := *cmp.Or(passed, explainEnd(child.ProcessState, lastWords.String()))
+		problem.At = workflow.Position{File: file, Line: readProgress(shared).line()}
 		return nil, printed, workflow.Problems{problem}
 	case end.Problems != nil:
 		err = end.Problems

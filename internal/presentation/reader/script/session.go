@@ -1,7 +1,6 @@
 package script
 
 import (
-	"encoding/binary"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -25,8 +24,7 @@ type session struct {
 	builtins  starlark.StringDict
 	modules   map[string]starlark.StringDict // nil while one is being loaded
 	mentioned map[string]bool                // names that may be those of columns
-	lineNow   []byte
-	allowance allowance
+	progress  *progress
 
 	root      *xmldoc.Element // with all but the tasks and groups
 	described bool            // workflow() has been called
@@ -54,9 +52,9 @@ type primitive func(call) (starlark.Value, error)
 // marker names a function that no script can.
 const marker = "<statement>"
 
-func newSession(first start, files language.Files, show func(string), lineNow []byte) *session {
+func newSession(first start, files language.Files, show func(string), progress *progress) *session {
 	s := &session{
-		start: first, files: files, lineNow: lineNow, root: &xmldoc.Element{Name: "workflow", Line: 1},
+		start: first, files: files, progress: progress, root: &xmldoc.Element{Name: "workflow", Line: 1},
 		modules: map[string]starlark.StringDict{}, mentioned: map[string]bool{}, params: map[string]string{},
 		shapes: map[string]*shape{}, lists: map[listKey]*list{}, builtins: starlark.StringDict{"math": math.Module},
 	}
@@ -80,7 +78,7 @@ func newSession(first start, files language.Files, show func(string), lineNow []
 func (s *session) run() (root *xmldoc.Element, problems workflow.Problems) {
 	_, err := s.execute(s.File)
 	if err == nil {
-		clear(s.lineNow)
+		s.progress.setLine(0)
 		root, err = s.document()
 	}
 	if err != nil {
@@ -188,7 +186,7 @@ func (s *session) mark(call) (starlark.Value, error) {
 	if s.thread.CallStackDepth() > maxCalls {
 		return nil, fmt.Errorf("calls are nested deeper than the limit of %d; look for a recursion that never ends", maxCalls)
 	}
-	binary.NativeEndian.PutUint32(s.lineNow, uint32(s.line()))
+	s.progress.setLine(s.line())
 	return starlark.None, nil
 }
 

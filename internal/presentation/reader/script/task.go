@@ -84,7 +84,7 @@ func (s *session) addTask(c call, n *node, options []starlark.Tuple) error {
 		return fmt.Errorf("the script makes more than the limit of %d tasks; look for a loop that never ends, or give each task more of the work", language.MaxJobs)
 	}
 	s.tasks++
-	s.allowance.items.Add(1)
+	s.progress.addItems(1)
 	return s.add(c, n, options)
 }
 
