@@ -39,11 +39,11 @@ func (f files) ran(t *testing.T, params map[string]string) *workflow.Workflow {
 
 // meaning is all that a workflow says, without where it said it or how it is stored.
 func meaning(w *workflow.Workflow) []string {
-	lines := append(outline(w), fmt.Sprint(w.Name, w.Priority, w.MaxJobs, w.Groups))
+	lines := append(outline(w), fmt.Sprint(w.Name, w.Priority, w.MaxJobs, w.StallAfter, w.Groups, w.Conditions))
 	for j, job := range w.Jobs {
 		template := *w.TemplateOf(workflow.JobIndex(j))
 		template.Source = workflow.Position{}
-		lines = append(lines, fmt.Sprintf("%+v %q %v %v", template, w.Commands[job.Command], job.Estimate, job.Group))
+		lines = append(lines, fmt.Sprintf("%+v %q %v %v %v %v", template, w.Commands[job.Command], job.Estimate, job.Group, job.When, job.Hung))
 	}
 	for _, hook := range w.Hooks {
 		hook.Source = workflow.Position{}
@@ -103,6 +103,24 @@ after(["fit-*", aligned], task("report", "report"))
 <job id="fit-${rate}-${n}" shell="python3 -u" image="docker://alpine"><command>fit</command></job>
 </foreach></foreach></group>
 <job id="report" after="fit-* aligned"><command>report</command></job></workflow>`,
+	})
+}
+
+func TestAScriptsConditionsAreTheXMLs(t *testing.T) {
+	checkSame(t, files{
+		"w.star": `workflow(stall_after="2h")
+m = sweep("m", "model", {"n": range(3)}, deadline="+6h", hung=file("log", min_age="30m"))
+mean = task("mean", "mean", env={"v": "x"}, when=[
+    succeeded(m, at_least=2),
+    any_of(file("${o}.nc", min_size="1M"), time("+3h"), all_of(started("m-*"), not_(test('ls "$v"', every="1m", timeout="10s")))),
+])
+when(ended(m), when(at_least(1, failed(mean), failed(m[:2], at_least="50%")), group("g", task("tidy", "tidy"))))`,
+		"w.xml": `<workflow stall-after="2h"><group name="m"><foreach var="n" range="0..2">
+<job id="m-${n}" deadline="+6h"><hung><file path="log" min-age="30m"/></hung><command>model</command></job></foreach></group>
+<job id="mean"><env name="v" value="x"/><when><succeeded jobs="m" at-least="2"/><or><file path="$${o}.nc" min-size="1M"/><time at="+3h"/>
+<and><started jobs="m-*"/><not><test every="1m" timeout="10s">ls "$v"</test></not></and></or></when><command>mean</command></job>
+<group name="g"><when><some at-least="1"><failed jobs="mean"/><failed jobs="m-0 m-1" at-least="50%"/></some><ended jobs="m"/></when>
+<job id="tidy"><command>tidy</command></job></group></workflow>`,
 	})
 }
 
@@ -200,8 +218,8 @@ func TestAScriptsProblemsNameItsLines(t *testing.T) {
 		"def f(n):\n  return f(n + 1)\nf(0)":                    "w.star:2: calls are nested deeper than the limit of 1000",
 		"\nlist(range(1000000000000))":                          "w.star:2: range(1000000000000) has more than the limit",
 		"\n'x' * 10000000000":                                   "w.star:2: *repeat",
-		"\n[0] * 200000000":                                     "w.star:2: the script was stopped here*memory",
-		"x = 'x' * 1000\nwhile True:\n  x = x + x":              "w.star:3: the script was stopped here*memory",
+		"\n[0] * 1000000000":                                    "w.star:2: the script was stopped here*memory",
+		"x = 'x' * 1000\nwhile True:\n  x = x + x":              "w.star:3: the script was stopped here*keeps growing",
 		"sweep('a', 'b', {'i': range(9999), 'j': range(9999)})": "w.star:1: the script makes more than the limit of 2000000 tasks",
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -30,7 +31,7 @@ const stopped = "the script was stopped here, as it used more than its %s of %s 
 var (
 	outOfTime = workflow.Problem{
 		Cause: fmt.Sprintf(stopped, baseTime, "processor time", timePerItem),
-		Fix:   "look for a loop that never ends, and leave heavy work to tasks",
+		Fix:   "look for a loop that never ends or a value that keeps growing, and leave heavy work to tasks",
 	}
 	outOfMemory = workflow.Problem{
 		Cause: fmt.Sprintf(stopped, baseMemory, "memory", memoryPerItem),
@@ -72,28 +73,34 @@ func readProgress(shared *os.File) *progress {
 // watch kills the child if it passes a limit before done is closed, and says which. The child
 // cannot watch itself, as one large copy holds up all its goroutines.
 func watch(child *os.Process, shared *os.File, done <-chan struct{}) *workflow.Problem {
-	const ticksPerSecond = 100 // in /proc
-	defer child.Kill()         //nolint:errcheck // it may have ended
+	defer child.Kill() //nolint:errcheck // it may have ended
 	for tick := time.Tick(10 * time.Millisecond); ; {
 		select {
 		case <-done:
 			return nil
 		case <-tick:
 		}
-		var used procfs.ProcStat
-		process, err := procfs.NewProc(child.Pid)
-		if err == nil {
-			used, err = process.Stat()
-		}
+		used, status, err := inspect(child.Pid)
 		switch now := readProgress(shared); {
 		case err != nil:
 			return &workflow.Problem{Cause: "the script was stopped, as its process cannot be watched: " + err.Error()}
-		case workflow.Size(used.ResidentMemory()) > now.memory():
+		// What is asked for in one piece shows in VmData before it has been touched.
+		case workflow.Size(status.VmRSS) > now.memory() || workflow.Size(status.VmData) > 2*now.memory():
 			return &outOfMemory
-		case time.Duration(used.UTime)*time.Second/ticksPerSecond > baseTime+time.Duration(now.items())*timePerItem:
+		case used.CPUTime() > (baseTime + time.Duration(now.items())*timePerItem).Seconds():
 			return &outOfTime
 		}
 	}
+}
+
+func inspect(pid int) (procfs.ProcStat, procfs.ProcStatus, error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return procfs.ProcStat{}, procfs.ProcStatus{}, err
+	}
+	used, statErr := process.Stat()
+	status, err := process.NewStatus()
+	return used, status, cmp.Or(statErr, err)
 }
 
 // explainEnd says why the child ended without an answer, if it was not killed for a limit.

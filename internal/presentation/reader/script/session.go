@@ -63,7 +63,7 @@ func newSession(first start, files language.Files, show func(string), progress *
 		"workflow": s.workflow, "param": s.param, "hook": s.hook, "resources": s.resources,
 		"task": s.task, "group": s.group, "sweep": s.sweep, "map": s.mapItems, "reduce": s.reduce, "after": s.after, "when": s.when,
 		"succeeded": s.ofTasks, "failed": s.ofTasks, "ended": s.ofTasks, "started": s.ofTasks,
-		"file": s.probe("path", "min_size", "min_age"), "time": s.probe("at"), "test": s.probe("command", "every", "timeout"),
+		"file": s.probe("path", "min_size", "min_age"), "time": s.probe("at"), "test": s.probe("command", "every", "timeout", "verbatim"),
 		"all_of": s.combine("and"), "any_of": s.combine("or"), "not_": s.combine("not"), "at_least": s.combine("some"),
 		"read_csv": s.readCSV, "read_json": s.readJSON, "read_lines": s.readLines, "glob": s.glob,
 		"basename": ofPath(filepath.Base), "stem": ofPath(language.Stem), "range": s.boundedRange, marker: s.mark,
