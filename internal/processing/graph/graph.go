@@ -74,7 +74,8 @@ func (g *Graph) parents(j workflow.JobIndex, room []workflow.Node) []workflow.No
 	if !g.conditions || job.When == workflow.NoCondition {
 		return job.After
 	}
-	parents := append(room[:0], job.After...)
+	parents := room[:0]
+	parents = append(parents, job.After...)
 	for _, leaf := range g.w.Leaves(job.When) {
 		if leaf.Kind.OnJobs() {
 			parents = append(parents, leaf.Jobs)
