@@ -10,11 +10,6 @@ import (
 func localBenchmarks() []benchmark {
 	const width, length = 10_000, 1000
 	_, noMakeflow := exec.LookPath("makeflow")
-	onTwoCores := func(workflow string) contender {
-		return contender{name: "sluice", run: func(f folder) (time.Duration, error) {
-			return f.sluice(workflow, "--site", "local", "--cores", "2")
-		}}
-	}
 	script := func(text string) func(folder) (time.Duration, error) {
 		return func(f folder) (time.Duration, error) { return f.time("bash", "-e", "-c", text) }
 	}
@@ -30,6 +25,12 @@ func localBenchmarks() []benchmark {
 				`%[1]s 'touch out/first'; seq %[2]d | xargs -P2 -I{} %[1]s 'touch out/{}'; %[1]s 'touch out/last'`, shell, width))},
 			{name: "Makeflow", goal: 1.0 / 3, missing: noMakeflow, run: func(f folder) (time.Duration, error) { return makeflowFan(f, width) }},
 		},
+	}}
+}
+
+func onTwoCores(workflow string) contender {
+	return contender{name: "sluice", run: func(f folder) (time.Duration, error) {
+		return f.sluice(workflow, "--site", "local", "--cores", "2")
 	}}
 }
 

@@ -56,7 +56,7 @@ func main() {
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "BENCHMARK\tSLUICE\tBASELINE\t\tRATIO\tGOAL\t")
-	for _, b := range slices.Concat(localBenchmarks(), slurmBenchmarks(), packedBenchmarks(), replayBenchmarks(), controlBenchmarks(), careBenchmarks(), scriptBenchmarks()) {
+	for _, b := range slices.Concat(localBenchmarks(), conditionBenchmarks(), slurmBenchmarks(), packedBenchmarks(), replayBenchmarks(), controlBenchmarks(), careBenchmarks(), scriptBenchmarks()) {
 		if *rounds > 0 {
 			b.rounds = *rounds
 		}

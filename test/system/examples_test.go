@@ -18,6 +18,7 @@ func TestExamples(t *testing.T) {
 		}{
 			{"primes.xml", "total", "9592 primes up to 100000\n", []string{"--set", "blocks=4", "--set", "size=25000"}},
 			{"sweep.xml", "table", "2.5 -0.7\n3.2 -0.9\n3.5 -0.9\n3.7 0.4\n3.9 0.5\n", nil},
+			{"ensemble.xml", "mean", "4 members, mean 15.3\n", []string{"--set", "members=5", "--set", "enough=4"}},
 			{"samples/samples.xml", "report", "s1 (liver): 40% GC\ns2 (brain, left): 80% GC\ns3 (skin): 10% GC\n", nil},
 			{"gc.star", "report", "26 of 60 bases are G or C\n", nil},
 		} {

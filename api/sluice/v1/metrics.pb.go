@@ -649,6 +649,8 @@ type Metrics_Outcomes struct {
 	Cancelled     float64                `protobuf:"fixed64,8,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
 	Rejected      float64                `protobuf:"fixed64,9,opt,name=rejected,proto3" json:"rejected,omitempty"`
 	CannotStart   float64                `protobuf:"fixed64,10,opt,name=cannot_start,json=cannotStart,proto3" json:"cannot_start,omitempty"`
+	Hung          float64                `protobuf:"fixed64,11,opt,name=hung,proto3" json:"hung,omitempty"`
+	Overdue       float64                `protobuf:"fixed64,12,opt,name=overdue,proto3" json:"overdue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -749,6 +751,20 @@ func (x *Metrics_Outcomes) GetRejected() float64 {
 func (x *Metrics_Outcomes) GetCannotStart() float64 {
 	if x != nil {
 		return x.CannotStart
+	}
+	return 0
+}
+
+func (x *Metrics_Outcomes) GetHung() float64 {
+	if x != nil {
+		return x.Hung
+	}
+	return 0
+}
+
+func (x *Metrics_Outcomes) GetOverdue() float64 {
+	if x != nil {
+		return x.Overdue
 	}
 	return 0
 }
@@ -1128,7 +1144,7 @@ var File_sluice_v1_metrics_proto protoreflect.FileDescriptor
 const file_sluice_v1_metrics_proto_rawDesc = "" +
 	"\n" +
 	"\x17sluice/v1/metrics.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x13\n" +
-	"\x11GetMetricsRequest\"\x8d\x15\n" +
+	"\x11GetMetricsRequest\"\xbb\x15\n" +
 	"\aMetrics\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12+\n" +
 	"\x04runs\x18\x02 \x01(\v2\x17.sluice.v1.Metrics.RunsR\x04runs\x12+\n" +
@@ -1182,7 +1198,7 @@ const file_sluice_v1_metrics_proto_rawDesc = "" +
 	"\aRunEnds\x12\x1c\n" +
 	"\tsucceeded\x18\x01 \x01(\x01R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x02 \x01(\x01R\x06failed\x12\x1c\n" +
-	"\tcancelled\x18\x03 \x01(\x01R\tcancelled\x1a\xab\x02\n" +
+	"\tcancelled\x18\x03 \x01(\x01R\tcancelled\x1a\xd9\x02\n" +
 	"\bOutcomes\x12\x18\n" +
 	"\asuccess\x18\x01 \x01(\x01R\asuccess\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x01R\bexitCode\x12\x16\n" +
@@ -1194,7 +1210,9 @@ const file_sluice_v1_metrics_proto_rawDesc = "" +
 	"\tcancelled\x18\b \x01(\x01R\tcancelled\x12\x1a\n" +
 	"\brejected\x18\t \x01(\x01R\brejected\x12!\n" +
 	"\fcannot_start\x18\n" +
-	" \x01(\x01R\vcannotStart\x1a\x90\x01\n" +
+	" \x01(\x01R\vcannotStart\x12\x12\n" +
+	"\x04hung\x18\v \x01(\x01R\x04hung\x12\x18\n" +
+	"\aoverdue\x18\f \x01(\x01R\aoverdue\x1a\x90\x01\n" +
 	"\x06Routes\x12*\n" +
 	"\x05local\x18\x01 \x01(\v2\x14.sluice.v1.HistogramR\x05local\x12,\n" +
 	"\x06direct\x18\x02 \x01(\v2\x14.sluice.v1.HistogramR\x06direct\x12,\n" +

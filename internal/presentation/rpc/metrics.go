@@ -41,7 +41,7 @@ func metricsMessage(m engine.Metrics) *pb.Metrics {
 			Success: attempts[workflow.Success], ExitCode: attempts[workflow.ExitCode], Signal: attempts[workflow.Signal],
 			OutOfMemory: attempts[workflow.OutOfMemory], Timeout: attempts[workflow.Timeout], NodeFailure: attempts[workflow.NodeFailure],
 			Lost: attempts[workflow.Lost], Cancelled: attempts[workflow.Cancellation], Rejected: attempts[workflow.Rejection],
-			CannotStart: attempts[workflow.CannotStart],
+			CannotStart: attempts[workflow.CannotStart], Hung: attempts[workflow.Hung], Overdue: attempts[workflow.Overdue],
 		},
 		ReadyWait: routesMessage(m.ReadyWait), DispatchLatency: routesMessage(m.Dispatch),
 		QueueWait: &pb.Metrics_BatchJobs{Direct: histogramMessage(m.DirectQueued), Pilot: histogramMessage(m.PilotsQueued)},

@@ -20,7 +20,10 @@ const (
 
 // Outcome prints how a run ended: its first failures, then its headline and its cost.
 func Outcome(ctx context.Context, out *text.Printer, engine *client.Client, run *pb.Run) error {
-	failures := run.GetCounts().GetFailed()
+	failures, handled := run.GetCounts().GetFailed(), 0
+	if run.State == pb.RunState_RUN_STATE_SUCCEEDED {
+		failures, handled = 0, int(failures)
+	}
 	failed, err := engine.FirstJobs(ctx, run.Id, pb.JobState_JOB_STATE_FAILED, min(failures, failuresShown))
 	if err != nil {
 		return err
@@ -28,6 +31,9 @@ func Outcome(ctx context.Context, out *text.Printer, engine *client.Client, run 
 	var talkative string // the first job with output to show
 	for _, job := range failed {
 		out.Print(nil, Explanation(job.Id, job.State, job.Reason))
+		if neverStarted(job) {
+			continue
+		}
 		tail, err := outputTail(ctx, engine, run.Id, job.Id)
 		switch {
 		case err != nil:
@@ -46,6 +52,9 @@ func Outcome(ctx context.Context, out *text.Printer, engine *client.Client, run 
 		out.Print(nil)
 	}
 	out.Print(Headline(run, time.Now()))
+	if handled > 0 {
+		out.Print(text.Plain.Of("  Conditions handled " + text.Count(handled, "failure") + "."))
+	}
 	if run.Notice != "" {
 		out.Print(text.Yellow.Of("  Notice: " + run.Notice))
 	}
@@ -57,13 +66,19 @@ func Outcome(ctx context.Context, out *text.Printer, engine *client.Client, run 
 		hints = append(hints, suggest("Whole output", "logs", run.Id, talkative))
 	}
 	switch {
-	case failures > 0:
+	case failures > 0, handled > 0:
 		hints = append(hints, suggest("Every cause", "jobs", run.Id).with("--state", "failed,skipped"))
 	case run.State == pb.RunState_RUN_STATE_SUCCEEDED && run.GetCounts().GetSkipped() > 0:
 		hints = append(hints, suggest("What was skipped", "jobs", run.Id).with("--state", "skipped"))
 	}
 	out.Print(lineUp(append(hints, remedies(run)...)...)...)
 	return nil
+}
+
+// neverStarted reports whether a failed job missed its deadline while it waited.
+func neverStarted(job *pb.Job) bool {
+	last := job.LastAttempt
+	return last == nil || last.StartedAt == nil && last.Cause == pb.Cause_CAUSE_OVERDUE
 }
 
 // Interruption says what an interrupt has left behind. The run has no id if the
