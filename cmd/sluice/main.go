@@ -28,6 +28,9 @@ func main() {
 	case len(args) > 0 && args[0] == engine.WorkerCommand:
 		ctx, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 		exit(engine.RunWorker(ctx, args[1:]))
+	case len(args) > 0 && args[0] == engine.LookoutCommand:
+		engine.RunLookout(os.Stdin, os.Stdout)
+		exit(nil)
 	case len(args) > 0 && args[0] == contained.Command:
 		exit(contained.Serve(os.Stdin, os.Stdout))
 	case len(args) > 0 && args[0] == script.Command:

@@ -1,6 +1,17 @@
 package engine
 
-import "sluice/internal/processing/core"
+import (
+	"io"
+
+	"sluice/internal/interface/probe"
+	"sluice/internal/processing/core"
+)
+
+// LookoutCommand is the argument that makes this program the engine's child that looks at files.
+const LookoutCommand = probe.Command
+
+// RunLookout is that child.
+func RunLookout(in io.Reader, out io.Writer) { probe.Serve(in, out) }
 
 func (e *Engine) orderLooks(looks []core.Look) {
 	for _, look := range looks {

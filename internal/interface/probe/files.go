@@ -42,10 +42,7 @@ func (p *Prober) startFile(w *watch) {
 		f.pacing = true
 		go p.pace()
 	}
-	select {
-	case f.wake <- struct{}{}:
-	default:
-	}
+	signal(f.wake)
 }
 
 func (p *Prober) pace() {

@@ -12,7 +12,7 @@ import (
 )
 
 // A Prober keeps looking at conditions. None of its methods waits for a file system or
-// a process, and with no probes it has no goroutine, but for calls that hang.
+// a process, and with no probes nothing in it wakes.
 type Prober struct {
 	ctx    context.Context
 	notify func()
@@ -20,7 +20,8 @@ type Prober struct {
 	mu      sync.Mutex // for all below, and all that it leads to
 	watches map[workflow.ProbeKey]*watch
 	news    map[workflow.ProbeKey]workflow.Sighting
-	told    bool // notify has been called since the last Take
+	told    bool     // notify has been called since the last Take
+	lookout *lookout // nil in the lookout itself, which has the files
 	files   files
 	tests   tests
 }
@@ -34,11 +35,17 @@ type watch struct {
 	path   string // of a file
 	walked bool   // a walker has it
 
-	cancel context.CancelFunc // of a test
+	cancel func() // ends a test, or the lookout's watch
 }
 
 // New returns a Prober that works until ctx ends. It calls notify, which may block, when there is news to Take.
 func New(ctx context.Context, notify func()) *Prober {
+	p := newProber(ctx, notify)
+	p.lookout = &lookout{watches: map[workflow.ConditionIndex]*watch{}, wake: make(chan struct{}, 1)}
+	return p
+}
+
+func newProber(ctx context.Context, notify func()) *Prober {
 	return &Prober{
 		ctx: ctx, notify: notify, files: newFiles(), tests: newTests(),
 		watches: map[workflow.ProbeKey]*watch{}, news: map[workflow.ProbeKey]workflow.Sighting{},
@@ -50,9 +57,12 @@ func (p *Prober) Start(probe workflow.Probe) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	w := &watch{Probe: probe}
-	if p.watches[probe.Key] = w; probe.Condition.Kind == workflow.TestPasses {
+	switch p.watches[probe.Key] = w; {
+	case probe.Condition.Kind == workflow.TestPasses:
 		p.startTest(w)
-	} else {
+	case p.lookout != nil:
+		p.delegate(w)
+	default:
 		p.startFile(w)
 	}
 }

@@ -29,7 +29,7 @@ type driver struct {
 func drive(t *testing.T) *driver {
 	t.Parallel()
 	dir, _ := filepath.EvalSymlinks(t.TempDir())
-	return &driver{Prober: New(t.Context(), func() {}), t: t, dir: dir, latest: map[workflow.ProbeKey]workflow.Sighting{}, counts: map[workflow.ProbeKey]int{}}
+	return &driver{Prober: newProber(t.Context(), func() {}), t: t, dir: dir, latest: map[workflow.ProbeKey]workflow.Sighting{}, counts: map[workflow.ProbeKey]int{}}
 }
 
 func (d *driver) start(c workflow.Condition) workflow.ProbeKey {
