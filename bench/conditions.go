@@ -80,17 +80,19 @@ func waitOnFiles(f folder) (time.Duration, error) {
 	return time.Duration(median(delays) * float64(time.Second)), err
 }
 
-// engineSeconds is the CPU time that the engine has used.
+// engineSeconds is the CPU time that the engine has used, with the child that looks at files.
 func (f folder) engineSeconds() (float64, error) {
 	var version struct{ Engine struct{ PID int } }
 	out, err := f.command(*program, "version", "--json").Output()
 	if err = errors.Join(err, json.Unmarshal(out, &version)); err != nil {
 		return 0, err
 	}
-	engine, err := procfs.NewProc(version.Engine.PID)
-	if err != nil {
-		return 0, err
+	processes, err := procfs.AllProcs()
+	seconds := 0.0
+	for _, process := range processes {
+		if stat, err := process.Stat(); err == nil && (stat.PID == version.Engine.PID || stat.PPID == version.Engine.PID) {
+			seconds += stat.CPUTime()
+		}
 	}
-	stat, err := engine.Stat()
-	return stat.CPUTime(), err
+	return seconds, err
 }

@@ -6,11 +6,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
+
+	"sluice/internal/interface/probe"
 	"sluice/test/harness"
 )
 
@@ -210,16 +214,45 @@ func TestKilledWhileJobsWaitAndAreReleased(t *testing.T) {
 	})
 }
 
+// lookout is the engine's child that looks at files.
+func lookout(t *testing.T, u *harness.User) int {
+	engine := u.Engine().PID
+	processes, _ := procfs.AllProcs()
+	for _, process := range processes {
+		stat, _ := process.Stat()
+		if argv, _ := process.CmdLine(); stat.PPID == engine && slices.Contains(argv, probe.Command) {
+			return process.PID
+		}
+	}
+	t.Fatal("nothing looks at files")
+	return 0
+}
+
+func TestTheLookoutIsReplacedAndEndsWithTheEngine(t *testing.T) {
+	u := localUser(t)
+	run := u.Submit(when(`id="j"`, `<file path="obs"/>`))
+	awaitReason(t, u, run, "j", "it does not exist")
+	u.Kill(lookout(t, u))
+	u.Write("obs", "")
+	u.Exits(0, "wait", run)
+	second := lookout(t, u)
+	u.KillEngine()
+	awaitDeath(t, []int{second})
+}
+
 // freezableMount returns a view of a folder, and the process without which the view hangs.
+// There are two mounts, since a call that the upper one has taken on cannot even be killed.
 func freezableMount(t *testing.T, of string) (view string, server *os.Process) {
 	mount(t, t.TempDir(), "bindfs", of) // skips where it cannot be done
-	view = t.TempDir()
+	lower, view := t.TempDir(), t.TempDir()
 	must(t, os.WriteFile(filepath.Join(of, "mounted"), nil, 0o644))
-	cmd := exec.Command("bindfs", "-f", "-o", "attr_timeout=600,entry_timeout=600", of, view)
+	cmd := exec.Command("bindfs", "-f", "-o", "attr_timeout=0,entry_timeout=0", of, lower)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	must(t, cmd.Start())
-	t.Cleanup(func() { _, _, _ = cmd.Process.Kill(), cmd.Wait(), exec.Command("umount", "--lazy", view).Run() })
-	harness.Eventually(t, "it was mounted", func() bool { _, err := os.Stat(filepath.Join(view, "mounted")); return err == nil })
+	t.Cleanup(func() { _, _, _ = cmd.Process.Kill(), cmd.Wait(), exec.Command("umount", "--lazy", lower).Run() })
+	harness.Eventually(t, "it was mounted", func() bool { _, err := os.Stat(filepath.Join(lower, "mounted")); return err == nil })
+	mount(t, view, "bindfs", "--multithreaded", "-o", "attr_timeout=600,entry_timeout=600", lower)
+	t.Cleanup(func() { _ = cmd.Process.Signal(syscall.SIGCONT) })
 	return view, cmd.Process
 }
 
@@ -236,12 +269,10 @@ func TestAHungFileSystemStopsNothingElse(t *testing.T) {
 	awaitReason(t, u, run, "test", "took over 2s")
 	u.Write("obs", "")
 	awaitJob(t, u, run, "near", "succeeded")
-	engine := u.Engine().PID
-	if threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", engine)); len(threads) > 100 {
-		t.Errorf("the engine has %d threads", len(threads))
+	if threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", lookout(t, u))); len(threads) == 0 || len(threads) > 100 {
+		t.Errorf("%d threads look at files", len(threads))
 	}
 	u.Exits(0, "stop")
-	awaitDeath(t, []int{engine})
 
 	awaitReason(t, u, run, "grown", "does not answer")
 	u.Shell(`echo more >"$1/data"; touch "$1/new"`, behind) // the view has the old size in its cache
