@@ -49,7 +49,7 @@ func waitOnFiles(f folder) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer f.command(*program, "cancel", "wait").Run()
+	defer func() { _ = f.command(*program, "cancel", "wait").Run() }()
 	time.Sleep(2 * time.Second) // for the engine to finish with the submission
 	before, err := f.engineSeconds()
 	time.Sleep(quietSpell)
