@@ -32,7 +32,10 @@
   </job>
 
   <job id="climate">
-    <when><not><succeeded jobs="member-*" at-least="${enough}"/></not><ended jobs="member-*"/></when>
+    <when>
+      <failed jobs="member-*" at-least="1"/>
+      <not><succeeded jobs="mean"/></not>
+    </when>
     <command>echo "too few members; the climate's mean is 14"</command>
   </job>
 

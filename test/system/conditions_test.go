@@ -62,6 +62,14 @@ func TestMostOfAnEnsembleIsEnough(t *testing.T) {
 	contains(t, u.Jobs(run)["mean"].Reason, "can no longer hold", "at least 28 of member-*")
 }
 
+func TestTheEnsembleExampleFallsBack(t *testing.T) {
+	u := localUser(t)
+	path, err := filepath.Abs("../../examples/ensemble.xml")
+	must(t, err)
+	u.Exits(0, "run", path, "--site", "local", "--set", "members=4", "--set", "enough=4")
+	u.Expect("ensemble", map[string]string{"mean": "skipped", "climate": succeededOnce, "clean": succeededOnce})
+}
+
 func TestBranchesAndCleanUps(t *testing.T) {
 	onEachRoute(t, func(t *testing.T, u *harness.User) {
 		unhandled := u.Submit(job(`id="work"`, "exit 3") + job(`id="next" after="work"`, noted) + when(`id="clean"`, `<ended jobs="next"/>`))
