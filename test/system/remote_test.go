@@ -143,6 +143,28 @@ func TestRemoteRun(t *testing.T) {
 	}
 }
 
+func TestRemoteScript(t *testing.T) {
+	u := grantor(t)
+	l := grant(t, u, "laptop")
+	u.Write("data/there.txt", "")
+	l.Write("flows/lib.star", `word = read_lines("word")[0]`)
+	l.Write("flows/word", "sent")
+	l.Write("flows/f.star", `load("lib.star", "word")
+sweep("j", 'echo "$word $f" > ledger', {"f": glob("data/*.txt")}, env={"word": word})`)
+	l.Exits(0, "run", "flows/f.star", "--dir", u.Dir)
+	equal(t, "the ledger", u.Read("ledger"), "sent data/there.txt\n")
+}
+
+func TestAnUploadedRunawayLeavesTheEngineWorking(t *testing.T) {
+	u := grantor(t)
+	l := grant(t, u, "laptop")
+	document := &pb.File{Path: "w.star", Content: []byte("\n[0] * 1000000000")}
+	_, err := pb.NewSluiceClient(l.dial(l.Read("key.pem"))).Submit(t.Context(), &pb.SubmitRequest{Document: document, Directory: u.Dir})
+	equal(t, "the code", status.Code(err), codes.InvalidArgument)
+	contains(t, err.Error(), "w.star:2: the script was stopped")
+	u.Exits(0, "wait", u.Submit(job(`id="j"`, "true")))
+}
+
 func TestJobsInAnotherDirectory(t *testing.T) {
 	u := localUser(t)
 	u.Write("data/a.txt", "content\n")
