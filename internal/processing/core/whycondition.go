@@ -108,7 +108,7 @@ func (c *conditions) stands(i workflow.ConditionIndex) string {
 	case !kind.Probed():
 		return ""
 	case c.wanted[i] == 0:
-		return "not looked at until it could decide"
+		return "it is looked at only while it could decide"
 	case !seen:
 		return "being looked at"
 	case sighting.Trouble != "":

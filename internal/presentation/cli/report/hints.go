@@ -92,7 +92,7 @@ func remedies(run *pb.Run) (hints []Hint) {
 	if run.State == pb.RunState_RUN_STATE_STALLED {
 		hints = append(hints, explain(run))
 	}
-	if c.GetFailed()+c.GetCancelled() > 0 {
+	if c.GetFailed()+c.GetCancelled() > 0 && run.State != pb.RunState_RUN_STATE_SUCCEEDED {
 		hints = append(hints, Rerun(run))
 	}
 	return hints

@@ -1,0 +1,5 @@
+package script
+
+import "sluice/internal/presentation/reader/script/unreserved"
+
+func init() { unreserved.Restore() }
