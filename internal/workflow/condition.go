@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"iter"
+	"slices"
 	"time"
 )
 
@@ -97,6 +98,26 @@ func (w *Workflow) eachLeaf(i ConditionIndex, yield func(ConditionIndex, *Condit
 		}
 	}
 	return len(c.Parts) > 0 || yield(i, c)
+}
+
+// Prerequisites returns the nodes that must succeed as a whole before job j starts: its After, and those that its condition insists on.
+func (w *Workflow) Prerequisites(j JobIndex) []Node {
+	nodes := slices.Clip(w.Jobs[j].After)
+	var add func(ConditionIndex)
+	add = func(i ConditionIndex) {
+		switch c := &w.Conditions[i]; {
+		case c.Kind == JobsSucceeded && int(c.Need) == len(w.Members(c.Jobs)):
+			nodes = append(nodes, c.Jobs)
+		case c.Kind == Some && int(c.Need) == len(c.Parts):
+			for _, part := range c.Parts {
+				add(part)
+			}
+		}
+	}
+	if w.Jobs[j].When != NoCondition {
+		add(w.Jobs[j].When)
+	}
+	return nodes
 }
 
 // Members returns the jobs that a node stands for.

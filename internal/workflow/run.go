@@ -175,9 +175,11 @@ type JobStatus struct {
 	// Released says that its condition has held. Untaken says that it is skipped because that no longer can.
 	Released bool `cbor:"10,keyasint,omitempty"`
 	Untaken  bool `cbor:"11,keyasint,omitempty"`
-	// Late says that it fails for its deadline. Excused says that it was rerun after that, and now has none.
-	Late    bool `cbor:"12,keyasint,omitempty"`
-	Excused bool `cbor:"13,keyasint,omitempty"`
+	// Late says that it fails for its deadline. Excused is one that had passed when it was run again, and no longer counts.
+	Late    bool    `cbor:"12,keyasint,omitempty"`
+	Excused Instant `cbor:"13,keyasint,omitempty"`
+	// FailedAt is by the engine's clock, and is kept only in a workflow with conditions.
+	FailedAt Instant `cbor:"14,keyasint,omitempty"`
 }
 
 // Stopping reports whether the job's site has been told to stop it.

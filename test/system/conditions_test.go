@@ -290,3 +290,22 @@ func TestAHungFileSystemStopsNothingElse(t *testing.T) {
 	u.Exits(0, "wait", run)
 	u.Expect(run, map[string]string{"grown": succeededOnce, "test": succeededOnce, "near": succeededOnce})
 }
+
+func TestRestoreTakesNoBranchOnAnUnknownEnd(t *testing.T) {
+	u := localUser(t)
+	run := u.Submit(`<job id="quiet"><when><file path="go"/></when><command>echo >>quiet</command></job>
+		<job id="next"><when><succeeded jobs="quiet"/></when><command>echo done</command></job>
+		<job id="undo"><when><failed jobs="next"/></when><command>echo >undo</command></job>`)
+	u.Exits(0, "backup", "saved")
+	u.Write("go", "")
+	u.Exits(0, "wait", run)
+	u.Exits(0, "rm", run, "--keep-logs")
+	u.Exits(0, "restore", "saved")
+	u.Exits(0, "resume", run)
+	contains(t, u.Exits(0, "why", run, "undo"), "how it ended is not known")
+	u.Exits(0, "skip", run, "next")
+	u.Exits(0, "wait", run)
+	if starts := u.Read("quiet") + u.Read("undo"); starts != "\n" {
+		t.Errorf("the jobs' starts are %q", starts)
+	}
+}

@@ -126,7 +126,7 @@ func (r *Run) finish(j workflow.JobIndex, at workflow.Instant, outcome workflow.
 		at = max(a.QueuedAt, a.StartedAt) // when it ended is not known
 	}
 	if a.CutFor != workflow.NotEnded {
-		outcome = r.afterCut(j, outcome)
+		outcome = r.afterCut(j, at, outcome)
 	}
 	a.Outlasted = a.Seat != nil && a.StartedAt != 0 && !a.Frozen && siteFault(outcome) && at.Sub(a.StartedAt) > r.lengthOf(j).longest+outlastMargin
 	a.EndedAt, a.Outcome = at, outcome

@@ -90,9 +90,10 @@ func (c *conditions) addGate(key gateKey) {
 			c.run.alarms.set(c.when(leaf.At), func() { c.stirUsers(i) })
 		case leaf.Kind.OnJobs():
 			if c.counts[leaf.Jobs] == nil {
-				c.counts[leaf.Jobs] = &headcount{jobs: int32(len(w.Members(leaf.Jobs)))}
+				c.counts[leaf.Jobs] = &headcount{jobs: int32(len(w.Members(leaf.Jobs))), leaves: map[threshold][]workflow.ConditionIndex{}}
 			}
-			c.counts[leaf.Jobs].leaves = append(c.counts[leaf.Jobs].leaves, i)
+			leaves, at := c.counts[leaf.Jobs].leaves, threshold{leaf.Kind, leaf.Need}
+			leaves[at] = append(leaves[at], i)
 		}
 	}
 }
@@ -164,9 +165,15 @@ func (c *conditions) recount(n workflow.Node, was, now stage) {
 	before := *h
 	h.add(was, -1)
 	h.add(now, +1)
-	for _, i := range h.leaves {
-		if leaf := &c.run.w.Conditions[i]; before.truth(leaf) != h.truth(leaf) {
-			c.stirUsers(i)
+	for kind := workflow.JobsSucceeded; kind.OnJobs(); kind++ {
+		had, might := before.progress(kind)
+		have, may := h.progress(kind)
+		for _, step := range [...][2]int32{{had, have}, {had + might, have + may}} {
+			if step[0] != step[1] { // by one job
+				for _, i := range h.leaves[threshold{kind, max(step[0], step[1])}] {
+					c.stirUsers(i)
+				}
+			}
 		}
 	}
 }
@@ -218,7 +225,11 @@ func (c *conditions) reviewStirred() {
 
 func (c *conditions) review(g *gate) {
 	r, was := c.run, g.truth
-	g.truth = c.truth(g.root, asItIs, Holds)
+	view := asItIs
+	if !g.probing { // what others have seen may be from before its jobs were due
+		view = unprobed
+	}
+	g.truth = c.truth(g.root, view, Holds)
 	present := func() []workflow.JobIndex { return slices.Sorted(maps.Keys(g.present)) }
 	switch {
 	case g.truth >= Holds:

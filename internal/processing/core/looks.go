@@ -56,7 +56,13 @@ func count(fact bool) int {
 
 func (c *conditions) want(leaf workflow.ConditionIndex, more bool) {
 	if more {
-		if c.wanted[leaf]++; c.wanted[leaf] == 1 {
+		c.wanted[leaf]++
+		_, stale := c.sightings[leaf]
+		if stale {
+			delete(c.sightings, leaf)
+			c.look(leaf, true)
+		}
+		if stale || c.wanted[leaf] == 1 {
 			c.look(leaf, false)
 		}
 	} else if c.wanted[leaf]--; c.wanted[leaf] == 0 {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -10,10 +11,18 @@ import (
 
 // deadline is when a job must be over; zero if it need not.
 func (r *Run) deadline(j workflow.JobIndex) workflow.Instant {
-	if r.jobs[j].Excused {
-		return 0
+	if at := r.w.TemplateOf(j).Deadline.From(r.record.SubmittedAt); at != r.jobs[j].Excused {
+		return at
 	}
-	return r.w.TemplateOf(j).Deadline.From(r.record.SubmittedAt)
+	return 0
+}
+
+// excuse lifts a deadline that has passed.
+func (r *Run) excuse(j workflow.JobIndex) {
+	if at := r.deadline(j); at != 0 && at <= r.now() {
+		r.jobs[j].Excused = at
+		r.touch(j)
+	}
 }
 
 func (r *Run) setDeadlines() {
@@ -61,9 +70,12 @@ func (r *Run) cutShort(j workflow.JobIndex, cause workflow.Cause) {
 
 // afterCut gives the true outcome of an attempt that was cut short. The engine may
 // have been away, and the attempt long over, when that was decided.
-func (r *Run) afterCut(j workflow.JobIndex, outcome workflow.Outcome) workflow.Outcome {
+func (r *Run) afterCut(j workflow.JobIndex, at workflow.Instant, outcome workflow.Outcome) workflow.Outcome {
 	job := &r.jobs[j]
-	if outcome.Cause != workflow.Success {
+	if job.Late && at < r.deadline(j) && outcome.Cause == workflow.ExitCode && !outcome.Terminated() {
+		job.Late = false // it had failed by itself
+		return outcome
+	} else if outcome.Cause != workflow.Success {
 		return workflow.Outcome{Cause: job.Last().CutFor}
 	}
 	if job.StopAs == workflow.Failed {
@@ -73,6 +85,9 @@ func (r *Run) afterCut(j workflow.JobIndex, outcome workflow.Outcome) workflow.O
 	}
 	return outcome
 }
+
+// usualGrace is for a condition that asks for no age.
+const usualGrace = time.Minute
 
 // watchForHang tests a running job once it has had time to freshen any file whose age counts.
 func (c *conditions) watchForHang(j workflow.JobIndex) {
@@ -84,7 +99,7 @@ func (c *conditions) watchForHang(j workflow.JobIndex) {
 	for _, leaf := range r.w.Leaves(key.root) {
 		grace = max(grace, leaf.MinAge)
 	}
-	end := r.core.now.Add(grace)
+	end := r.core.now.Add(cmp.Or(grace, usualGrace))
 	c.graceEnds[j] = end
 	c.place(j, nil)
 	r.alarms.set(end, func() {

@@ -10,7 +10,8 @@ func (r *Run) reopen(j workflow.JobIndex) {
 	onlyMarked := r.onlyMarked(j)
 	r.mark(j).Cancelled = false
 	job := &r.jobs[j]
-	job.Released, job.Untaken, job.Late = false, false, false
+	job.Released, job.Untaken, job.Late, job.FailedAt = false, false, false, 0
+	r.excuse(j)
 	switch {
 	case job.State.Active():
 		r.recast(j, workflow.Cancelled)

@@ -83,10 +83,6 @@ func (o Rerun) carryOut(r *Run, chosen Choice, effect *Effect) {
 			job.Released = false
 			r.touch(j)
 		}
-		if at := r.deadline(j); again[j] && at != 0 && at <= r.core.now {
-			job.Excused = true
-			r.touch(j)
-		}
 	}
 	r.goOn(reopened, effect)
 	for _, j := range slices.Sorted(maps.Keys(r.active)) {

@@ -103,7 +103,7 @@ func (x *restoration) followReruns(later []workflow.JobIndex) {
 	for _, j := range later {
 		if job := &x.jobs[j]; job.Fate().Ended() {
 			if overruled[j] = true; !skippedForAnother(job) {
-				descend(x.graph, j, downstream, func(d workflow.JobIndex) {
+				descend(x.links, j, downstream, func(d workflow.JobIndex) {
 					overruled[d] = overruled[d] || x.jobs[d].State.Ended() && !x.jobs[d].Waived
 				})
 			}
@@ -159,12 +159,12 @@ func (x *restoration) eachAncestor(jobs []workflow.JobIndex, visit func(workflow
 				}
 				continue
 			}
-			climb(x.w.Jobs[n.Job()].After...)
+			climb(x.w.Prerequisites(n.Job())...)
 			visit(n.Job())
 		}
 	}
 	for _, j := range jobs {
-		climb(x.w.Jobs[j].After...)
+		climb(x.w.Prerequisites(j)...)
 	}
 }
 

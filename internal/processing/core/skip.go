@@ -1,6 +1,10 @@
 package core
 
-import "sluice/internal/workflow"
+import (
+	"slices"
+
+	"sluice/internal/workflow"
+)
 
 // Skip counts the chosen jobs, or else those that failed, as done. What follows one
 // still waits for what that one would have waited for.
@@ -13,6 +17,9 @@ func (Skip) carryOut(r *Run, chosen Choice, effect *Effect) {
 		if (chosen != nil || r.jobs[j].State == workflow.Failed) && r.waive(j) {
 			effect.add(r, j)
 		}
+	}
+	if i := slices.IndexFunc(chosen, func(j workflow.JobIndex) bool { return r.jobs[j].Waived && r.gated(j) }); i >= 0 && effect.Changed {
+		effect.Notes = append(effect.Notes, "The condition of "+r.w.Jobs[chosen[i]].ID+" no longer holds back what follows it.")
 	}
 	if effect.Changed {
 		r.goOn(nil, effect)

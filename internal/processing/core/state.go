@@ -5,6 +5,9 @@ import "sluice/internal/workflow"
 // end gives a job its final state, with the consequences for its descendants.
 func (r *Run) end(j workflow.JobIndex, state workflow.JobState) {
 	r.setState(j, state)
+	if state == workflow.Failed && r.conditions != nil {
+		r.jobs[j].FailedAt = r.core.now
+	}
 	if state == workflow.Failed && !r.record.Failing {
 		r.record.Failing = true
 		r.note(workflow.Event{Kind: workflow.Failure, Patterns: []string{r.w.Jobs[j].ID}, Detail: r.whyFailed(j)})

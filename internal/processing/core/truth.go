@@ -21,6 +21,7 @@ type outlook uint8
 const (
 	asItIs outlook = iota
 	ifProbesAgree
+	unprobed  // with every probe unknown
 	givenTime // and if probes agree
 )
 
@@ -49,7 +50,7 @@ func (c *conditions) truth(i workflow.ConditionIndex, view outlook, wished Truth
 		return NotNow
 	}
 	switch sighting, seen := c.sightings[i]; {
-	case !seen || sighting.Trouble != "":
+	case view == unprobed || !seen || sighting.Trouble != "":
 		return Unknown
 	case condition.HoldsFor(sighting):
 		return Holds
@@ -89,6 +90,8 @@ func (r *Run) stageOf(j workflow.JobIndex) (s stage) {
 		return hasEnded | neverStarted
 	case waived(job), job.Again && job.StopAs != workflow.Failed: // it starts afresh
 		return 0
+	case job.State == workflow.Failed && len(job.Attempts) > 0 && r.lostSinceBackup(j): // it may well have succeeded
+		return hasStarted
 	case job.State == workflow.Failed:
 		s = hasFailed | hasEnded
 	case job.State.Ended():
@@ -110,7 +113,12 @@ func (r *Run) stageOf(j workflow.JobIndex) (s stage) {
 type headcount struct {
 	jobs, succeeded, failed, ended, started, neverStarted int32
 
-	leaves []workflow.ConditionIndex
+	leaves map[threshold][]workflow.ConditionIndex
+}
+
+type threshold struct {
+	kind workflow.ConditionKind
+	need int32
 }
 
 func (h *headcount) add(s stage, sign int32) {

@@ -111,6 +111,9 @@ func (r *Run) why(j workflow.JobIndex) string {
 	case workflow.Queued, workflow.Running:
 		return r.whyActive(j)
 	case workflow.Failed:
+		if r.record.State == workflow.RunSucceeded {
+			return r.whyFailed(j) + "; a condition has handled that"
+		}
 		return r.whyFailed(j)
 	case workflow.Cancelled:
 		if last := r.lastTry(j); last != nil && !job.StopAs.Ended() && last.Outcome.Cause == workflow.Cancellation {

@@ -97,6 +97,8 @@ func (c *conditions) stands(i workflow.ConditionIndex) string {
 		h := c.counts[condition.Jobs]
 		have, may := h.progress(kind)
 		return fmt.Sprintf("%d of %d %s, and %d more may", have, h.jobs, verbs[kind].past, may)
+	case kind.OnJobs() && r.State(condition.Jobs.Job()) == workflow.Failed && c.stages[condition.Jobs.Job()] == hasStarted:
+		return "how it ended is not known, so skip it or rerun it"
 	case kind.OnJobs() && (r.State(condition.Jobs.Job()) == workflow.Succeeded || r.State(condition.Jobs.Job()) == workflow.Failed):
 		return "it has " + r.State(condition.Jobs.Job()).String()
 	case kind.OnJobs():

@@ -104,6 +104,9 @@ func remediesFor(why *pb.WhyResponse, job ...string) (hints []Hint) {
 	if why.Run.State == pb.RunState_RUN_STATE_PAUSED && len(job) == 0 {
 		hints = append(hints, Resume(why.Run))
 	}
+	if why.Run.State == pb.RunState_RUN_STATE_SUCCEEDED {
+		return nil
+	}
 	for _, reason := range why.Reasons {
 		for _, hint := range remediesForOne(why.Run, reason, job) {
 			if !slices.ContainsFunc(hints, func(h Hint) bool { return h.command() == hint.command() }) {
