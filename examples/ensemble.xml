@@ -33,7 +33,7 @@
 
   <job id="climate">
     <when>
-      <failed jobs="member-*" at-least="1"/>
+      <ended jobs="mean"/>
       <not><succeeded jobs="mean"/></not>
     </when>
     <command>echo "too few members; the climate's mean is 14"</command>
