@@ -145,16 +145,18 @@ func (p *program) graphCommand() *cobra.Command {
 }
 
 func (p *program) convertCommand() *cobra.Command {
-	return &cobra.Command{
+	command := &cobra.Command{
 		Use:               "convert FILE",
 		SuggestFor:        []string{"import"},
 		Short:             "Print a script, Pegasus DAX or WfFormat file as Sluice XML",
-		Example:           "  sluice convert montage.dax > montage.xml\n  sluice convert sweep.star",
+		Example:           "  sluice convert montage.dax > montage.xml\n  sluice convert sweep.star --set n=10",
 		Args:              argsOfUse,
 		ValidArgsFunction: completeWorkflowFile,
-		RunE: func(_ *cobra.Command, args []string) error {
-			defer p.stderr.Flush()
-			return reader.Convert(args[0], p.stdout, p.stderr)
-		},
 	}
+	values := addSetFlag(command)
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		defer p.stderr.Flush()
+		return reader.Convert(args[0], values, p.stdout, p.stderr)
+	}
+	return command
 }

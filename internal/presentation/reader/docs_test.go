@@ -56,7 +56,7 @@ func TestConvertPrintsWhatItsPageShows(t *testing.T) {
 	page := snippets(t, "formats.md")
 	page.install(t)
 	var got strings.Builder
-	if err := reader.Convert("pair.dax", &got, io.Discard); err != nil || got.String() != page["pair.xml"] {
+	if err := reader.Convert("pair.dax", nil, &got, io.Discard); err != nil || got.String() != page["pair.xml"] {
 		t.Errorf("got %v:\n%s", err, &got)
 	}
 }

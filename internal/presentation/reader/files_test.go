@@ -67,8 +67,8 @@ func TestConvertPrintsSluiceXMLAsUTF8(t *testing.T) {
 	doc := `<?xml version="1.0" encoding="UTF-8"?><!-- é -->` + short(`<job id="a" J`)
 	files{"good.xml": utf16(strings.Replace(doc, "UTF-8", "UTF-16", 1)), "bad.xml": wrap("")}.install(t)
 	var out bytes.Buffer
-	checkProblems(t, reader.Convert("bad.xml", &out, io.Discard), "has no jobs")
-	if err := reader.Convert("good.xml", &out, io.Discard); err != nil || out.String() != doc {
+	checkProblems(t, reader.Convert("bad.xml", nil, &out, io.Discard), "has no jobs")
+	if err := reader.Convert("good.xml", nil, &out, io.Discard); err != nil || out.String() != doc {
 		t.Errorf("got %q, %v", &out, err)
 	}
 }

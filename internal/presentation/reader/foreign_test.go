@@ -104,7 +104,7 @@ func TestProblemsPointIntoTheOriginal(t *testing.T) {
 
 func TestConvertRefusesWhatXMLCannotHold(t *testing.T) {
 	files{"w.json": `{"workflow": {"tasks": [{"name": "a", "command": {"program": "echo \u001b[0m"}}]}}`}.install(t)
-	checkProblems(t, reader.Convert("w.json", io.Discard, io.Discard), "w.json:1: XML cannot hold the character U+001B")
+	checkProblems(t, reader.Convert("w.json", nil, io.Discard, io.Discard), "w.json:1: XML cannot hold the character U+001B")
 }
 
 func TestAnyGraphSurvivesConversion(t *testing.T) {

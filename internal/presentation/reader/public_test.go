@@ -52,7 +52,7 @@ type failer interface {
 func checkConversion(t failer, path string, want *workflow.Workflow) {
 	t.Helper()
 	var converted bytes.Buffer
-	if err := reader.Convert(path, &converted, io.Discard); err != nil {
+	if err := reader.Convert(path, nil, &converted, io.Discard); err != nil {
 		t.Fatalf("converting: %v", err)
 	}
 	got, err := reader.Read("c.xml", &reader.Bundle{Files: map[string][]byte{"c.xml": converted.Bytes()}}, nil)

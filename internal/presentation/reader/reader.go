@@ -30,9 +30,9 @@ func Load(path string, params map[string]string) (*workflow.Workflow, *Bundle, e
 
 // Convert checks the document at path and writes it as Sluice XML in UTF-8.
 // What a script prints goes to printed.
-func Convert(path string, out, printed io.Writer) error {
+func Convert(path string, params map[string]string, out, printed io.Writer) error {
 	files := record(path, disk{})
-	doc, text, err := open(files, nil)
+	doc, text, err := open(files, params)
 	_, _ = printed.Write(files.bundle.Printed)
 	if err != nil {
 		return err
@@ -42,7 +42,7 @@ func Convert(path string, out, printed io.Writer) error {
 		err = xmldoc.Write(&translation, path, doc.Root)
 		text = translation.Bytes()
 	}
-	if _, problems := build(doc, files, nil); problems != nil {
+	if _, problems := build(doc, files, params); problems != nil {
 		return problems
 	}
 	if err == nil {

@@ -61,7 +61,7 @@ func checkSame(t *testing.T, f files) {
 	}
 	f.install(t)
 	var converted strings.Builder
-	if err := reader.Convert("w.star", &converted, io.Discard); err != nil {
+	if err := reader.Convert("w.star", nil, &converted, io.Discard); err != nil {
 		t.Fatal(err)
 	}
 	if got := meaning(files{"w.xml": converted.String()}.read(t, nil)); !reflect.DeepEqual(got, want) {
@@ -71,7 +71,7 @@ func checkSame(t *testing.T, f files) {
 
 func TestAScriptSaysWhatXMLDoes(t *testing.T) {
 	checkSame(t, files{
-		"s.csv": "Samples of May\nSample ID;Conc. (ng)\nb;1,5\na;2\n",
+		"s.csv": "Samples of May\nSample ID;2nd (ng)\nb;1,5\na;2\n",
 		"w.star": `
 workflow("v", priority=3, max_jobs=9, retries=2, modules=["gcc", "mpi"], slurm={"qos": "low"}, env={"MODE": True})
 ref = param("ref", "hg38")
@@ -127,12 +127,11 @@ when(ended(m), when(at_least(1, failed(mean), failed(m[:2], at_least="50%")), gr
 func TestAScriptsTextStaysText(t *testing.T) {
 	checkSame(t, files{
 		"w.star": `last = None
-for id, value in [("${a}<&>", " ${b} * $${c}\n'\"]]>\r\t"), ("two words", ""), ("$", "é")]:
+for id, value in [("${a}<&>", " ${b} * $${c}\n'\"]]>\r\t"), ("two", ""), ("$", "é")]:
     last = task(id, "echo '%s'" % id, after=last, env={"v": value})`,
-		"w.xml": wrap(`<param name="_space" value=" "/>
-<job id="$${a}&lt;&amp;>"><env name="v" value=" $${b} * $$${c}&#10;'&quot;]]&gt;&#13;&#9;"/><command>echo '${a}&lt;&amp;>'</command></job>
-<job id="two${_space}words" after="$${a}&lt;&amp;>"><env name="v" value=""/><command>echo 'two words'</command></job>
-<job id="$" after="two${_space}words"><env name="v" value="é"/><command>echo '$'</command></job>`),
+		"w.xml": wrap(`<job id="$${a}&lt;&amp;>"><env name="v" value=" $${b} * $$${c}&#10;'&quot;]]&gt;&#13;&#9;"/><command>echo '${a}&lt;&amp;>'</command></job>
+<job id="two" after="$${a}&lt;&amp;>"><env name="v" value=""/><command>echo 'two'</command></job>
+<job id="$" after="two"><env name="v" value="é"/><command>echo '$'</command></job>`),
 	})
 }
 
@@ -148,6 +147,83 @@ make(str([param("n", 1) + 1, param("on", False), param("sizes", [1.0])]).replace
 	}.ran(t, map[string]string{"n": "41", "on": "yes", "sizes": "2 3"})
 	const vars = "[n=41 on=yes sizes=2 3]"
 	checkOutline(t, w, "p-x"+vars, "p-y"+vars, "p-a1"+vars, "p-b"+vars, "p-[42,True,[2.0,3.0]]"+vars)
+}
+
+func TestAColumnsNameDependsOnlyOnTheHeader(t *testing.T) {
+	w := files{"t.csv": "ID,Sample ID,2nd,x (%),x (#)\n1,s,b,p,q\n", "w.star": `row = read_csv("t.csv")[0]
+task("a", "./align.sh", env=row)
+task("-".join([row.id, row.sample_id, row["2nd"], row["x (#)"], row.get("ID"), row.get("no", "d")]), 'echo "$ID"', env=dict(row, out=1))`}.ran(t, nil)
+	checkOutline(t, w, "a[ID=1 sample_id=s]", "1-s-b-q-1-d[ID=1 sample_id=s out=1]")
+}
+
+func TestACommandMayReadANamesakeThatIsSetElsewhere(t *testing.T) {
+	w := files{"w.star": `group("g", task("a", 'N=1; echo $N $USER $PATH $V', env={"n": 1, "user": 2, "path": 3, "v": 4}), env={"V": 5})`}.ran(t, nil)
+	checkOutline(t, w, "a[V=5 n=1 user=2 path=3 v=4]")
+}
+
+func TestAnEmptyGroupKeepsTheChain(t *testing.T) {
+	w := files{"w.star": `a, b, c = [task(id, "true") for id in "abc".elems()]
+m = map("m", str, [], after=a)
+task("own", "true", after=m)
+inner = group("inner", [], after=m)
+group("outer", [inner, task("sibling", "true", after=inner)], after=b, when=file("x"))
+task("nested", "true", after=group("shell", group("core", [], after=c)))
+deep = group("deep", [])
+group("round", deep, after=b)
+task("full" if m or not group("g", a) else "empty", "true", after=[deep, c])`}.ran(t, nil)
+	checkOutline(t, w, "a", "b", "c", "own<a", "sibling<a<b", "nested<c", "empty<b<c")
+}
+
+func TestAScriptReadsWhatGlobFound(t *testing.T) {
+	files{
+		"flow/d/a.txt": "x\n", "flow/d/a.csv": "k\ny\n", "a.txt": "1", "flow/a.txt": "2",
+		"flow/w.star":    `task(read_lines(glob("d/*.txt")[0])[0] + read_csv(glob("d/*.csv")[0])[0].k + read_lines("d/a.txt")[0], "true")`,
+		"flow/both.star": `read_lines(glob("../*.txt")[0])`,
+	}.install(t)
+	w, bundle, err := reader.Load("flow/w.star", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkOutline(t, w, "xyx")
+	if w, err = reader.Read("flow/w.star", bundle, nil); err != nil {
+		t.Fatal(err)
+	}
+	checkOutline(t, w, "xyx")
+	_, _, err = reader.Load("flow/both.star", nil)
+	checkProblems(t, err, `"a.txt" may be the file that glob found or "flow/a.txt"`)
+}
+
+func TestAScriptsNumbers(t *testing.T) {
+	w := files{"w.star": `task("_".join([pad(7, 3), pad(-7, 3), pad(1234, 3), str(param("r", [1, 0.5])[0])]), "true")`}.ran(t, map[string]string{"r": "0.25"})
+	checkOutline(t, w, "007_-07_1234_0.25[r=0.25]")
+}
+
+func TestAScriptsQuietMistakesAreRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		`task("b", "echo $id", env={"ID": 1})`:       "env has ID, but the command uses $id",
+		`read_csv("t.csv")[0].x`:                     `"x" may be "x (%)" or "x (#)"`,
+		`after(group("m", [], when=file("x")), a)`:   `"a" waits for the empty group "m"`,
+		`c = succeeded(a) and file("x")`:             "a condition is neither*use all_of, any_of or not_",
+		`file("x") or file("y")`:                     "use all_of, any_of or not_",
+		"if not_(file('x')):\n  pass":                "use all_of, any_of or not_",
+		`after(None, a)`:                             "after: first: got None",
+		`after([a], None)`:                           "after: tasks: got None",
+		`when(file("x"), None)`:                      "when: tasks: got None",
+		`map("m", lambda x: x, [a])`:                 `returned "a", which was made outside`,
+		`"\d"`:                                       `write r"..."`,
+		`pad(1, -1)`:                                 "pad: width: got -1",
+		`task("b c", "true")`:                        `"b c" holds white space`,
+		`task("b", "true", after="a a")`:             "give several names as a list",
+		`sweep("s", "true", {"n": 1}, env={"n": 2})`: "n is in both env and over",
+		`when(file("*.nc"), a)`:                      "or use test() such as",
+		`when(test(""), a)`:                          "the test's command is empty",
+		`param("p", 1) + param("p", 2)`:              "call param() once",
+	} {
+		t.Run(text, func(t *testing.T) {
+			_, err := files{"w.star": "a = task('a', 'true')\n" + text, "t.csv": "x (%),x (#)\n1,2\n"}.run(nil)
+			checkProblems(t, err, "w.star:2: *"+want)
+		})
+	}
 }
 
 func TestAScriptAsEditorsSaveIt(t *testing.T) {

@@ -57,6 +57,31 @@ func (u usage) noteCommand(command string) {
 	}
 }
 
+// isSetElsewhere reports whether only commands use a name, and may well have it from somewhere else.
+func (u usage) isSetElsewhere(name string) bool {
+	return u[name]&inAttribute == 0 && (u[name]&setByCommand != 0 || steersJobs(name) || slices.Contains(ambient, name))
+}
+
+// CheckSpelling refuses a command that reads one of its variables in another letter case,
+// and so would get an empty value. It may read those that are inherited.
+func CheckSpelling(command string, variables []string, inherited map[string]bool) error {
+	if len(variables) == 0 || !strings.Contains(command, "$") {
+		return nil
+	}
+	for _, m := range shellRead.FindAllStringSubmatch(command, -1) {
+		name := m[1]
+		meant := slices.IndexFunc(variables, func(v string) bool { return strings.EqualFold(v, name) })
+		if meant < 0 || inherited[name] || slices.Contains(variables, name) {
+			continue
+		}
+		u := usage{}
+		if u.noteCommand(command); !u.isSetElsewhere(name) {
+			return fmt.Errorf("env has %s, but the command uses $%s; spell them alike, or tell them apart by more than letter case", variables[meant], name)
+		}
+	}
+	return nil
+}
+
 func (l *loop) table(r *reading, path string) (*sequence, error) {
 	data, err := r.read(l.source, path)
 	if err != nil {
@@ -121,9 +146,7 @@ func (l *loop) table(r *reading, path string) (*sequence, error) {
 func (l *loop) columnName(r *reading, column string, header, spellings []string) (string, error) {
 	usedAsIs := slices.Contains(spellings, column)
 	others := slices.DeleteFunc(slices.Clone(spellings), func(name string) bool {
-		elsewhere := l.usage[name]&inAttribute == 0 &&
-			(l.usage[name]&setByCommand != 0 || steersJobs(name) || slices.Contains(ambient, name))
-		return elsewhere || slices.Contains(header, name) || usedAsIs && (r.declared[name] || r.lookup(name) != nil)
+		return l.usage.isSetElsewhere(name) || slices.Contains(header, name) || usedAsIs && (r.declared[name] || r.lookup(name) != nil)
 	})
 	hasNamesake := func(other string) bool { return isName(other) && fold(other) == fold(column) }
 	if !isName(column) && (len(others) == 0 || slices.ContainsFunc(header, hasNamesake)) {

@@ -13,6 +13,7 @@ import (
 // A condition is an element of <when> or <hung>, but for what is known only at the script's end.
 type condition struct {
 	opaque
+	session *session
 	element *xmldoc.Element
 	tasks   *list
 	parts   []*condition
@@ -21,13 +22,19 @@ type condition struct {
 func (c *condition) Type() string   { return "condition" }
 func (c *condition) String() string { return "<" + c.element.Name + ">" }
 
+// Truth ends the script, since and, or, not and if would quietly drop a condition.
+func (c *condition) Truth() starlark.Bool {
+	c.session.abort("a condition is neither true nor false until the workflow runs; use all_of, any_of or not_")
+	return true
+}
+
 // condition takes one, or a list of those that must all hold.
 func (s *session) condition(v starlark.Value) (*condition, error) {
 	if c, ok := v.(*condition); ok {
 		return c, nil
 	}
 	parts, err := conditions(v)
-	return &condition{element: s.element("and"), parts: parts}, err
+	return &condition{session: s, element: s.element("and"), parts: parts}, err
 }
 
 // conditions takes conditions and lists of them.
@@ -60,7 +67,7 @@ func (s *session) ofTasks(c call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	made := &condition{element: s.element(c.name, "jobs", "")}
+	made := &condition{session: s, element: s.element(c.name, "jobs", "")}
 	if made.tasks, err = s.list(tasks); err != nil {
 		return nil, c.fault("tasks", err)
 	}
@@ -86,14 +93,14 @@ func (s *session) probe(subject string, keywords ...string) primitive {
 		for _, option := range options {
 			err = cmp.Or(err, setOption(c, e, option))
 		}
-		return &condition{element: e}, err
+		return &condition{session: s, element: e}, err
 	}
 }
 
 // combine is all_of, any_of, not_ and at_least.
 func (s *session) combine(element string) primitive {
 	return func(c call) (starlark.Value, error) {
-		made := &condition{element: s.element(element)}
+		made := &condition{session: s, element: s.element(element)}
 		if len(c.keywords) > 0 {
 			return nil, fmt.Errorf("%s takes no keywords", c.name)
 		}
@@ -114,7 +121,7 @@ func (s *session) combine(element string) primitive {
 // when makes its second argument wait for a condition too, and returns it.
 func (s *session) when(c call) (starlark.Value, error) {
 	var first, then starlark.Value
-	if err := c.unpack("condition", &first, "tasks", &then); err != nil {
+	if err := c.unpackPair("condition", &first, &then); err != nil {
 		return nil, err
 	}
 	added, err := s.condition(first)
@@ -126,7 +133,7 @@ func (s *session) when(c call) (starlark.Value, error) {
 		if n.when == nil {
 			n.when = added
 		} else {
-			n.when = &condition{element: s.element("and"), parts: slices.Concat(n.when.conjuncts(), added.conjuncts())}
+			n.when = &condition{session: s, element: s.element("and"), parts: slices.Concat(n.when.conjuncts(), added.conjuncts())}
 		}
 	}
 	return then, err

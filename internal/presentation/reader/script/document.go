@@ -11,12 +11,8 @@ import (
 	"sluice/internal/workflow"
 )
 
-const (
-	// leastGrouped is the length from which a list that many wait for becomes a group.
-	leastGrouped = 8
-	// spaceParam stands for a space in a name, which XML allows only through a variable.
-	spaceParam = "_space"
-)
+// leastGrouped is the length from which a list that many wait for becomes a group.
+const leastGrouped = 8
 
 // A writer turns the nodes into elements.
 type writer struct {
@@ -24,7 +20,6 @@ type writer struct {
 	shapes    map[shapeKey]*placedShape
 	values    map[*xmldoc.Series]*strings.Builder
 	groupings map[int]int // by line
-	hasSpaces bool
 	err       error
 }
 
@@ -46,6 +41,9 @@ func (s *session) document() (*xmldoc.Element, error) {
 	w := &writer{session: s, shapes: map[shapeKey]*placedShape{}, values: map[*xmldoc.Series]*strings.Builder{}, groupings: map[int]int{}}
 	// Writing a list may move tasks into a group, so it comes before they are placed.
 	for _, n := range s.nodes {
+		if n.empty() {
+			continue
+		}
 		w.after(n)
 		w.conditionElement("when", n.when)
 		if n.shape != nil {
@@ -56,9 +54,6 @@ func (s *session) document() (*xmldoc.Element, error) {
 		if n.shape != nil && w.err == nil {
 			w.addTask(w.container(n.parent, 0), n)
 		}
-	}
-	if w.hasSpaces {
-		s.root.Children = slices.Insert(s.root.Children, 0, s.element("param", "name", spaceParam, "value", " "))
 	}
 	return s.root, w.err
 }
@@ -83,7 +78,7 @@ func (w *writer) container(n *node, depth int) *xmldoc.Element {
 	if _, placed := e.Lookup("name"); placed || w.tooDeep(e, depth) {
 		return e
 	}
-	e.Attrs = slices.Insert(e.Attrs, 0, xmldoc.Attr{Name: "name", Value: w.word(n.name)})
+	e.Attrs = slices.Insert(e.Attrs, 0, xmldoc.Attr{Name: "name", Value: language.Escape(n.name)})
 	if after := w.after(n); after != "" {
 		set(e, "after", after)
 	}
@@ -101,6 +96,11 @@ func (w *writer) addTask(container *xmldoc.Element, n *node) {
 	series := container.Children[len(container.Children)-1].Series
 	key := shapeKey{series, n.shape, n.when}
 	placed := w.shapes[key]
+	if placed == nil || n.command != placed.lastCommand {
+		if err := language.CheckSpelling(n.command, n.shape.variables, w.inherited); err != nil {
+			w.fail(n.shape.job, err.Error())
+		}
+	}
 	if placed == nil {
 		placed = &placedShape{int32(len(series.Shapes)), n.command}
 		w.shapes[key], series.Shapes = placed, append(series.Shapes, w.jobElement(n))
@@ -118,7 +118,7 @@ func (w *writer) addTask(container *xmldoc.Element, n *node) {
 		values.WriteString(text)
 		values.WriteByte(0)
 	}
-	write(w.word(n.name))
+	write(language.Escape(n.name))
 	write(w.after(n))
 	write(command)
 	for _, value := range n.values {
@@ -167,11 +167,11 @@ func (w *writer) parts(parts []*condition, depth int) (elements []*xmldoc.Elemen
 
 func (w *writer) after(n *node) string {
 	if len(n.after) == 1 {
-		return w.names(n.after[0])
+		return w.awaited(n, n.after[0])
 	}
 	var words []string
 	for _, l := range n.after {
-		words = append(words, w.names(l))
+		words = append(words, w.awaited(n, l))
 	}
 	return strings.TrimSpace(strings.Join(words, " "))
 }
@@ -184,10 +184,10 @@ func (w *writer) names(l *list) string {
 		}
 		var words []string
 		for _, n := range nodes {
-			words = append(words, w.word(n.name))
+			words = append(words, language.Escape(n.name))
 		}
 		for _, name := range l.names {
-			words = append(words, w.word(name))
+			words = append(words, language.Escape(name))
 		}
 		l.text = new(strings.Join(words, " "))
 	}
@@ -232,13 +232,4 @@ func (n *node) depth() (depth int) {
 		depth++
 	}
 	return depth
-}
-
-// word spells a name as one word of an attribute.
-func (w *writer) word(name string) string {
-	if name = language.Escape(name); strings.Contains(name, " ") {
-		w.hasSpaces = true
-		return strings.ReplaceAll(name, " ", "${"+spaceParam+"}")
-	}
-	return name
 }

@@ -18,11 +18,13 @@ type group struct {
 	node    *node
 	element *xmldoc.Element
 	results starlark.Tuple
-	size    int // its direct members, of those that hold a task
+	size    int     // its direct members, of those that hold a task
+	empties []*node // the others
 }
 
 func (g *group) Type() string               { return "group" }
 func (g *group) String() string             { return g.node.name }
+func (g *group) Truth() starlark.Bool       { return g.size > 0 }
 func (g *group) Len() int                   { return len(g.results) }
 func (g *group) Index(i int) starlark.Value { return g.results[i] }
 func (g *group) Iterate() starlark.Iterator { return g.results.Iterate() }
@@ -45,7 +47,9 @@ func newGroup(name string, line int) *group {
 }
 
 func (g *group) adopt(n *node) {
-	if n.parent = g.node; !n.empty() {
+	if n.parent = g.node; n.empty() {
+		g.empties = append(g.empties, n)
+	} else {
 		g.size++
 	}
 }
@@ -117,6 +121,11 @@ func (s *session) mapItems(c call) (starlark.Value, error) {
 		result, err := starlark.Call(s.thread, function, starlark.Tuple{item}, nil)
 		if err != nil {
 			return nil, err
+		}
+		var returned list
+		_ = returned.gather(result, 0) // it may return anything
+		if i := slices.IndexFunc(returned.nodes, func(n *node) bool { return n.index < first }); i >= 0 {
+			return nil, fmt.Errorf("map: %s returned %q, which was made outside the map and so is not in it; use group() for tasks that exist", function.Name(), returned.nodes[i].name)
 		}
 		if results = append(results, result); serial && s.tasks > tasks {
 			step := &list{nodes: s.outermostSince(made), line: s.line()}

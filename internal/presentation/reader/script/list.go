@@ -1,19 +1,23 @@
 package script
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode"
 
 	"go.starlark.net/starlark"
 )
 
 // A list is what something waits for. Many tasks that wait for the same share one.
 type list struct {
-	nodes []*node
-	names []string // ids, groups and patterns given as strings
-	line  int
-	uses  int
-	text  *string // as an attribute, once it has been written
+	nodes  []*node
+	names  []string // ids, groups and patterns given as strings
+	line   int
+	uses   int
+	text   *string // as an attribute, once it has been written
+	bridge *bridge // likewise, if it is waited for
 }
 
 // A listKey finds the earlier list that a new one may repeat.
@@ -72,6 +76,9 @@ func (l *list) gather(v starlark.Value, depth int) error {
 	case *group:
 		l.nodes = append(l.nodes, v.node)
 	case starlark.String:
+		if strings.ContainsFunc(string(v), unicode.IsSpace) {
+			return fmt.Errorf("%s holds white space; give several names as a list", v)
+		}
 		l.names = append(l.names, string(v))
 	case *condition:
 		return fmt.Errorf("got a condition, want tasks; a condition goes in when")
@@ -107,10 +114,25 @@ func members(c call, v starlark.Value) ([]*node, error) {
 	return l.nodes, c.fault("tasks", err)
 }
 
+// unpackPair takes the arguments of after and when, where a None would quietly order nothing.
+func (c call) unpackPair(name string, first, tasks *starlark.Value) error {
+	if err := c.unpack(name, first, "tasks", tasks); err != nil {
+		return err
+	}
+	forgotten := errors.New("got None; look for a function that lacks its return")
+	switch starlark.Value(starlark.None) {
+	case *first:
+		return c.fault(name, forgotten)
+	case *tasks:
+		return c.fault("tasks", forgotten)
+	}
+	return nil
+}
+
 // after makes its second argument wait for its first, and returns the second.
 func (s *session) after(c call) (starlark.Value, error) {
 	var first, then starlark.Value
-	if err := c.unpack("first", &first, "tasks", &then); err != nil {
+	if err := c.unpackPair("first", &first, &then); err != nil {
 		return nil, err
 	}
 	l, err := s.list(first)

@@ -25,10 +25,11 @@ func (s *session) explain(err error) (problems workflow.Problems) {
 		return problems
 	}
 	if mistake, ok := errors.AsType[syntax.Error](err); ok {
-		return workflow.Problems{{
-			At: position(mistake.Pos), Cause: "syntax error: " + mistake.Msg,
-			Fix: "Starlark is Python without import, class, try, with, is, f-strings and the power operator",
-		}}
+		fix := "Starlark is Python without import, class, try, with, is, f-strings and the power operator"
+		if strings.Contains(mistake.Msg, "escape") {
+			fix = `write r"..." to keep backslashes as they are`
+		}
+		return workflow.Problems{{At: position(mistake.Pos), Cause: "syntax error: " + mistake.Msg, Fix: fix}}
 	}
 	if mistakes, ok := errors.AsType[resolve.ErrorList](err); ok {
 		for _, mistake := range mistakes[:min(len(mistakes), language.MaxProblems)] {
@@ -78,7 +79,9 @@ var (
 	xmlAdvice        = strings.NewReplacer(
 		"the workflow has no <param>", "the script has no param()",
 		`declare <param name="home"/>, write ${home} and`, `use param("home") and`,
-		"separate the names by spaces", "give several names as a list",
+		"a <test>", "test()",
+		"keep one, and to override an included file's, declare yours above the <include>", "call param() once for it",
+		"give one <and> or <or>", "give one all_of or any_of",
 		"leave the attribute out", "leave it out",
 		`<slurm option="gres" value=`, `slurm={"gres": `, `"/> in the job`, `"} in the task`,
 		`option="constraint" value="ib"`, `slurm={"constraint": "ib"}`,
@@ -90,7 +93,7 @@ var (
 func Reword(err error) {
 	problems, _ := errors.AsType[workflow.Problems](err)
 	for i, p := range problems {
-		problems[i].Cause = leadingAttribute.ReplaceAllStringFunc(p.Cause, keyword)
+		problems[i].Cause = leadingAttribute.ReplaceAllStringFunc(strings.Replace(p.Cause, "the <test> is", "the test's command is", 1), keyword)
 		problems[i].Fix = variableAdvice.ReplaceAllLiteralString(xmlAdvice.Replace(p.Fix), "a string is taken as written, so put a value in with + or %")
 	}
 }

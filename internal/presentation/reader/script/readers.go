@@ -28,10 +28,24 @@ func beside(file, path string) (string, error) {
 	return filepath.Join(filepath.Dir(file), path), nil
 }
 
+// locate takes a path as relative to the script, unless glob gave it and so has placed it already.
+func (s *session) locate(path string) (string, error) {
+	placed, err := beside(s.File, path)
+	if !s.matched[path] {
+		return placed, err
+	}
+	if err == nil && placed != path {
+		if _, err := s.files.Read(placed); err == nil {
+			return "", fmt.Errorf("%q may be the file that glob found or %q, beside the script; rename one", path, placed)
+		}
+	}
+	return path, nil
+}
+
 // open gives the file that is a reader's only argument.
 func (s *session) open(c call, read func(string) ([]byte, error)) (path string, data []byte, err error) {
 	if err = c.unpack("path", &path); err == nil {
-		path, err = beside(s.File, path)
+		path, err = s.locate(path)
 	}
 	if err == nil {
 		data, err = read(path)
@@ -80,6 +94,9 @@ func (s *session) glob(c call) (starlark.Value, error) {
 		return nil, fmt.Errorf("glob: cannot match %q: %w", pattern, err)
 	case len(paths) == 0 && !optional:
 		return nil, fmt.Errorf("glob: %q matches no file; patterns are relative to the script, and optional=True allows this", pattern)
+	}
+	for _, path := range paths {
+		s.matched[path] = true
 	}
 	return stringList(slices.Compact(slices.Sorted(slices.Values(paths)))), nil
 }

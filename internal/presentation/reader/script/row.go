@@ -14,10 +14,43 @@ import (
 
 // A header is what the rows of a table share.
 type header struct {
-	file    string
-	names   []string
-	columns map[string]int // by every spelling that the script mentions
-	refusal error          // why a row cannot be a task's variables
+	file      string
+	names     []string         // as written
+	exact     map[string]int   // columns by those names
+	folded    map[string][]int // and by their folded forms
+	variables []string         // "" for a column that gives none
+	refusal   error            // why a row cannot be a task's variables
+}
+
+func newHeader(file string, written table.Row) (*header, error) {
+	h := &header{file: file, names: written.Cells, exact: map[string]int{}, folded: map[string][]int{}, variables: make([]string, len(written.Cells))}
+	for i, name := range h.names {
+		if _, taken := h.exact[name]; taken {
+			at := workflow.Position{File: file, Line: written.Line}
+			return nil, workflow.Problems{{At: at, Cause: fmt.Sprintf("%q is in the header twice", name), Fix: "rename one"}}
+		}
+		h.exact[name], h.folded[language.Fold(name)] = i, append(h.folded[language.Fold(name)], i)
+	}
+	for i, name := range h.names {
+		switch folded := language.Fold(name); {
+		case language.IsName(name):
+			h.variables[i] = name
+			if err := language.CheckVariableName(name); err != nil {
+				h.refusal = fmt.Errorf("a column of %s: %w", file, err)
+			}
+		case len(h.folded[folded]) == 1 && language.CheckVariableName(folded) == nil:
+			h.variables[i] = folded
+		}
+	}
+	return h, nil
+}
+
+// matches gives the column of exactly this name, or else those that fold like it.
+func (h *header) matches(name string) []int {
+	if column, ok := h.exact[name]; ok {
+		return []int{column}
+	}
+	return h.folded[language.Fold(name)]
 }
 
 // A row gives its values as row.name and row["name"].
@@ -32,30 +65,13 @@ func (s *session) readCSV(c call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	spellings := map[string][]string{}
-	for name := range s.mentioned {
-		spellings[language.Fold(name)] = append(spellings[language.Fold(name)], name)
-	}
-	t, err := table.Parse(path, data, language.MaxJobs, func(column string) bool { return spellings[language.Fold(column)] != nil })
+	t, err := table.Parse(path, data, language.MaxJobs, func(string) bool { return false })
 	if err != nil {
 		return nil, err
 	}
-	h := &header{file: path, names: slices.Clone(t.Header.Cells), columns: map[string]int{}}
-	for i, name := range t.Header.Cells {
-		others := slices.DeleteFunc(slices.Clone(spellings[language.Fold(name)]), func(other string) bool { return slices.Contains(t.Header.Cells, other) })
-		for _, spelling := range append(others, name) {
-			if _, taken := h.columns[spelling]; taken {
-				at := workflow.Position{File: path, Line: t.Header.Line}
-				return nil, workflow.Problems{{At: at, Cause: fmt.Sprintf("%q is in the header twice", spelling), Fix: "rename one"}}
-			}
-			h.columns[spelling] = i
-		}
-		if slices.Contains(others, language.Fold(name)) {
-			h.names[i] = language.Fold(name)
-		}
-		if err := language.CheckVariableName(h.names[i]); err != nil && language.IsName(h.names[i]) {
-			h.refusal = fmt.Errorf("a column of %s: %w", path, err)
-		}
+	h, err := newHeader(path, t.Header)
+	if err != nil {
+		return nil, err
 	}
 	rows := make([]starlark.Value, len(t.Rows))
 	for i, r := range t.Rows {
@@ -65,16 +81,35 @@ func (s *session) readCSV(c call) (starlark.Value, error) {
 }
 
 func (r *row) Type() string               { return "row" }
-func (r *row) String() string             { return fmt.Sprint("row", r.Items()) }
+func (r *row) String() string             { return fmt.Sprintf("row(%q: %q)", r.names, r.cells) }
 func (r *row) AttrNames() []string        { return slices.Clone(r.names) }
 func (r *row) Iterate() starlark.Iterator { return stringList(r.names).Iterate() }
 
 func (r *row) Attr(name string) (starlark.Value, error) {
-	column, ok := r.columns[name]
-	if !ok {
-		return nil, fmt.Errorf("%s has no column %q; %s", r.file, name, language.Suggest(name, r.names, "it has "+strings.Join(r.names, ", ")))
+	if name == "get" && r.matches(name) == nil {
+		return starlark.NewBuiltin(name, r.getOr), nil
 	}
-	return starlark.String(r.cells[column]), nil
+	return r.cell(name)
+}
+
+func (r *row) cell(name string) (starlark.Value, error) {
+	switch columns := r.matches(name); len(columns) {
+	case 0:
+		return nil, fmt.Errorf("%s has no column %q; %s", r.file, name, language.Suggest(name, r.names, "it has "+strings.Join(r.names, ", ")))
+	case 1:
+		return starlark.String(r.cells[columns[0]]), nil
+	default:
+		return nil, fmt.Errorf("in %s, %q may be %q or %q; spell it as the header does", r.file, name, r.names[columns[0]], r.names[columns[1]])
+	}
+}
+
+func (r *row) getOr(_ *starlark.Thread, b *starlark.Builtin, args starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
+	var name string
+	var fallback starlark.Value = starlark.None
+	if err := starlark.UnpackArgs(b.Name(), args, keywords, "name", &name, "default?", &fallback); err != nil || r.matches(name) == nil {
+		return fallback, err
+	}
+	return r.cell(name)
 }
 
 func (r *row) Get(key starlark.Value) (starlark.Value, bool, error) {
@@ -82,23 +117,22 @@ func (r *row) Get(key starlark.Value) (starlark.Value, bool, error) {
 	if !ok {
 		return nil, false, fmt.Errorf("got %s, want a column's name", key.Type())
 	}
-	value, err := r.Attr(name)
+	value, err := r.cell(name)
 	return value, err == nil, err
 }
 
+// Items gives the row's variables, so that dict(row) serves as env= wherever the row does.
 func (r *row) Items() (items []starlark.Tuple) {
-	for i, name := range r.names {
-		items = append(items, starlark.Tuple{starlark.String(name), starlark.String(r.cells[i])})
-	}
+	r.export(func(name, value string) {
+		items = append(items, starlark.Tuple{starlark.String(name), starlark.String(value)})
+	})
 	return items
 }
 
-// variables passes over the columns whose names no variable can have.
-func (r *row) variables(visit func(name, value string)) error {
-	for i, name := range r.names {
-		if language.IsName(name) {
+func (r *row) export(visit func(name, value string)) {
+	for i, name := range r.variables {
+		if name != "" {
 			visit(name, r.cells[i])
 		}
 	}
-	return r.refusal
 }

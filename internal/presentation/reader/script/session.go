@@ -3,7 +3,6 @@ package script
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"go.starlark.net/lib/math"
@@ -23,8 +22,10 @@ type session struct {
 	thread    *starlark.Thread
 	builtins  starlark.StringDict
 	modules   map[string]starlark.StringDict // nil while one is being loaded
-	mentioned map[string]bool                // names that may be those of columns
+	inherited map[string]bool                // the variables of parameters, groups and the workflow
+	matched   map[string]bool                // the paths that glob gave
 	progress  *progress
+	aborted   workflow.Problems
 
 	root      *xmldoc.Element // with all but the tasks and groups
 	described bool            // workflow() has been called
@@ -55,7 +56,7 @@ const marker = "<statement>"
 func newSession(first start, files language.Files, show func(string), progress *progress) *session {
 	s := &session{
 		start: first, files: files, progress: progress, root: &xmldoc.Element{Name: "workflow", Line: 1},
-		modules: map[string]starlark.StringDict{}, mentioned: map[string]bool{}, params: map[string]string{},
+		modules: map[string]starlark.StringDict{}, inherited: map[string]bool{}, matched: map[string]bool{}, params: map[string]string{},
 		shapes: map[string]*shape{}, lists: map[listKey]*list{}, builtins: starlark.StringDict{"math": math.Module},
 	}
 	s.thread = &starlark.Thread{Print: func(_ *starlark.Thread, text string) { show(text) }, Load: s.load}
@@ -66,7 +67,7 @@ func newSession(first start, files language.Files, show func(string), progress *
 		"file": s.probe("path", "min_size", "min_age"), "time": s.probe("at"), "test": s.probe("command", "every", "timeout", "verbatim"),
 		"all_of": s.combine("and"), "any_of": s.combine("or"), "not_": s.combine("not"), "at_least": s.combine("some"),
 		"read_csv": s.readCSV, "read_json": s.readJSON, "read_lines": s.readLines, "glob": s.glob,
-		"basename": ofPath(filepath.Base), "stem": ofPath(language.Stem), "range": s.boundedRange, marker: s.mark,
+		"basename": ofPath(filepath.Base), "stem": ofPath(language.Stem), "pad": pad, "range": s.boundedRange, marker: s.mark,
 	} {
 		s.builtins[name] = starlark.NewBuiltin(name, func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, keywords []starlark.Tuple) (starlark.Value, error) {
 			return p(call{name, args, keywords})
@@ -77,6 +78,9 @@ func newSession(first start, files language.Files, show func(string), progress *
 
 func (s *session) run() (root *xmldoc.Element, problems workflow.Problems) {
 	_, err := s.execute(s.File)
+	if s.aborted != nil {
+		return nil, s.aborted
+	}
 	if err == nil {
 		s.progress.setLine(0)
 		root, err = s.document()
@@ -85,6 +89,14 @@ func (s *session) run() (root *xmldoc.Element, problems workflow.Problems) {
 		return nil, s.explain(err)
 	}
 	return root, nil
+}
+
+// abort ends the script from where no error can be returned. Starlark may go on a little before it notices.
+func (s *session) abort(cause string) {
+	if s.aborted == nil {
+		s.aborted = workflow.Problems{s.trace(&starlark.EvalError{Msg: cause, CallStack: s.thread.CallStack()})}
+	}
+	s.thread.Cancel(cause)
 }
 
 var dialect = &syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
@@ -141,9 +153,7 @@ func (s *session) text(path string) ([]byte, error) {
 	return plaintext.Decode(path, data, nil)
 }
 
-var shellVariable = regexp.MustCompile(`\$\{?([a-z_][a-z0-9_]*)\b`)
-
-// prepare puts a call of mark before every statement, and notes the names that the file mentions.
+// prepare puts a call of mark before every statement.
 func (s *session) prepare(file *syntax.File) {
 	var bodies []*[]syntax.Stmt
 	syntax.Walk(file, func(n syntax.Node) bool {
@@ -158,16 +168,6 @@ func (s *session) prepare(file *syntax.File) {
 			bodies = append(bodies, &n.Body)
 		case *syntax.IfStmt:
 			bodies = append(bodies, &n.True, &n.False)
-		case *syntax.DotExpr:
-			s.mentioned[n.Name.Name] = true
-		case *syntax.IndexExpr:
-			if key, ok := n.Y.(*syntax.Literal); ok {
-				s.mentioned[fmt.Sprint(key.Value)] = true
-			}
-		case *syntax.Literal:
-			for _, m := range shellVariable.FindAllStringSubmatch(n.Raw, -1) {
-				s.mentioned[m[1]] = true
-			}
 		}
 		return true
 	})

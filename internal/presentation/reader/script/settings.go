@@ -113,7 +113,8 @@ func (s *session) addBatchOption(e *xmldoc.Element, system, option string, value
 // variables calls visit with each name and value of env=. A list gives a line for each member.
 func variables(c call, env starlark.Value, visit func(name, value string)) error {
 	if r, ok := env.(*row); ok {
-		return c.fault("env", r.variables(visit))
+		r.export(visit)
+		return c.fault("env", r.refusal)
 	}
 	return c.fault("env", entries(env, func(name string, v starlark.Value) error {
 		value, err := joined(v, "\n")
@@ -131,6 +132,7 @@ func (s *session) describe(c call, container *xmldoc.Element, options []starlark
 		switch name := nameOf(option); {
 		case name == "env":
 			err = variables(c, option[1], func(name, value string) {
+				s.inherited[name] = true
 				container.Children = append(container.Children, s.element("env", "name", name, "value", value))
 			})
 		case name == "name" || name == "max_jobs" || name == "stall_after" || name == "priority" && container == s.root:

@@ -2,6 +2,7 @@ package script
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -33,6 +34,11 @@ func (s *session) sweep(c call) (starlark.Value, error) {
 	}
 	if err := s.findShape(c, model, ofTasks); err != nil {
 		return nil, err
+	}
+	for _, variable := range variables {
+		if slices.Contains(model.shape.variables, variable) {
+			return nil, fmt.Errorf("sweep: %s is in both env and over; keep one", variable)
+		}
 	}
 	model.shape = new(*model.shape)
 	model.shape.variables = slices.Concat(model.shape.variables, variables)

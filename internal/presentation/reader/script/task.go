@@ -17,6 +17,7 @@ import (
 // A node is a task or a group.
 type node struct {
 	name   string
+	index  int // among the session's nodes
 	parent *node
 	after  []*list
 	when   *condition
@@ -90,9 +91,10 @@ func (s *session) addTask(c call, n *node, options []starlark.Tuple) error {
 
 // add enters a node, with its after= and when=.
 func (s *session) add(c call, n *node, options []starlark.Tuple) error {
-	if strings.Contains(n.name, "$ ") || strings.ContainsFunc(n.name, func(r rune) bool { return r != ' ' && unicode.IsSpace(r) }) {
-		return fmt.Errorf("%s: %+q holds white space that a name cannot; use - or _", c.name, n.name)
+	if strings.ContainsFunc(n.name, unicode.IsSpace) {
+		return fmt.Errorf(`%s: %+q holds white space, which a name cannot; use - or _, as in .replace(" ", "_")`, c.name, n.name)
 	}
+	n.index = len(s.nodes)
 	for _, option := range options {
 		var err error
 		switch nameOf(option) {

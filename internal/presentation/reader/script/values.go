@@ -127,3 +127,16 @@ func (c call) fault(argument string, err error) error {
 	}
 	return fmt.Errorf("%s: %s: %w", c.name, argument, err)
 }
+
+// pad spells a whole number with leading zeros, which Starlark's % cannot.
+func pad(c call) (starlark.Value, error) {
+	var n starlark.Int
+	var width int
+	if err := c.unpack("n", &n, "width", &width); err != nil {
+		return nil, err
+	}
+	if width < 0 || width > language.MaxIDBytes {
+		return nil, c.fault("width", fmt.Errorf("got %d, want 0 to %d", width, language.MaxIDBytes))
+	}
+	return starlark.String(fmt.Sprintf("%0*d", width, n.BigInt())), nil
+}

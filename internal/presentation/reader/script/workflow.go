@@ -41,7 +41,7 @@ func (s *session) param(c call) (starlark.Value, error) {
 		text, err = joined(fallback, " ")
 	}
 	if earlier, declared := s.params[name]; !declared || earlier != text {
-		s.params[name] = text
+		s.params[name], s.inherited[name] = text, true
 		declaration := s.element("param", "name", name, "value", text)
 		s.root.Children = append(s.root.Children, declaration)
 	}
@@ -68,8 +68,11 @@ func parseLike(model starlark.Value, text string) (starlark.Value, error) {
 		return nil, fmt.Errorf("%q is not a number, as the default is", text)
 	case starlark.Sequence:
 		var first starlark.Value
-		for first = range starlark.Elements(model) {
-			break
+		for member := range starlark.Elements(model) {
+			_, afterInt := first.(starlark.Int)
+			if _, isFloat := member.(starlark.Float); first == nil || afterInt && isFloat {
+				first = member
+			}
 		}
 		var members []starlark.Value
 		for word := range strings.FieldsSeq(text) {
