@@ -69,6 +69,12 @@ func (s *session) readCSV(c call) (starlark.Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.Rival != 0 {
+		return nil, workflow.Problems{{
+			At: workflow.Position{File: path, Line: t.Rival}, Cause: "this line starts with #, and may be a note or the header",
+			Fix: "remove the # if it is the header, or else delete the line",
+		}}
+	}
 	h, err := newHeader(path, t.Header)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,8 @@ import (
 type Table struct {
 	Header Row
 	Rows   []Row
+	// Rival, if not zero, is the line of a note just above the header that is as wide, and so could be the header too.
+	Rival int
 }
 
 // A Row is one record, with the line on which it starts.
@@ -145,6 +147,9 @@ func (p *parser) fail(line int, cause, fix string) {
 func (p *parser) takeHeader(header Row, above []Row) {
 	p.names = withoutEmptyEnd(columnNames(header))
 	p.table.Header = Row{Line: header.Line, Cells: p.named(slices.Clone(p.names))}
+	if n := len(above); n > 0 && above[n-1].commented() && len(withoutEmptyEnd(above[n-1].Cells)) == len(p.names) && (len(p.names) > 1 || !strings.Contains(above[n-1].Cells[0], " ")) {
+		p.table.Rival = above[n-1].Line
+	}
 	for _, row := range above {
 		width := filled(row.Cells)
 		isTitle := width < len(p.table.Header.Cells) || width == 1 && strings.Contains(row.Cells[0], " ")
