@@ -3,6 +3,7 @@ package service
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -45,10 +46,7 @@ func newHost(t *testing.T, init machine.Init) *host {
 	h := &host{harness.Machine(t, init, deploy), t, init == machine.Systemd}
 	harness.InstallBinary(t, h.Machine)
 	for _, program := range []string{"curl", "promtool", "strace", "perl", "grpcurl"} {
-		path, err := exec.LookPath(program)
-		if harness.Need(t, err); !strings.HasPrefix(path, "/usr/") {
-			h.Run(`cp --remove-destination "$1" /usr/local/bin`, path) // out of a folder that users cannot enter
-		}
+		h.provide(program)
 	}
 	h.Run(`cd "$1"; cp systemd/* /etc/systemd/system; cp pam/debian /etc/pam.d/sluice; install -D -m 644 -t /etc/sluice service.toml`, deploy)
 	if h.systemd {
@@ -62,6 +60,25 @@ func newHost(t *testing.T, init machine.Init) *host {
 		}
 	})
 	return h
+}
+
+// provide gives the machine's users a program that may lie where they cannot see it, as in GOPATH.
+func (h *host) provide(program string) {
+	h.t.Helper()
+	path, err := exec.LookPath(program)
+	if harness.Need(h.t, err); strings.HasPrefix(path, "/usr/") {
+		return
+	}
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		install := h.Command(h.t.Context(), "install", "/dev/stdin", "/usr/local/bin/"+program)
+		install.Stdin = file
+		err = install.Run()
+	}
+	if err != nil {
+		h.t.Fatal(err)
+	}
 }
 
 func (h *host) startSupervisor() {
