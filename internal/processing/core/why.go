@@ -217,7 +217,7 @@ func (r *Run) whyNotSubmitted(until workflow.Instant, message string) string {
 }
 
 func (r *Run) until(at workflow.Instant) string {
-	return workflow.FormatDuration((max(0, at.Sub(r.core.now)) + time.Second - 1).Truncate(time.Second))
+	return workflow.FormatDuration((max(0, at.Sub(r.now())) + time.Second - 1).Truncate(time.Second))
 }
 
 func (r *Run) done(j workflow.JobIndex) bool {

@@ -104,7 +104,7 @@ func (c *conditions) stands(i workflow.ConditionIndex) string {
 	case kind.OnJobs():
 		return "it is " + r.State(condition.Jobs.Job()).String()
 	case kind == workflow.TimeReached && r.now() < c.when(condition.At):
-		return "in " + workflow.FormatDuration((c.when(condition.At).Sub(r.now()) + time.Second - 1).Truncate(time.Second))
+		return "in " + r.until(c.when(condition.At))
 	case kind == workflow.TimeReached:
 		return "it has passed"
 	case !kind.Probed():
